@@ -1,0 +1,11 @@
+"""The algorithms, one to a file."""
+
+import tf1rl  # noqa: F401  (first, because it sets what TensorFlow reads as it loads)
+
+# isort: split
+
+from algos.ddpg import DDPG
+from algos.dqn import DQN
+from algos.ppo import PPO
+
+__all__ = ["DDPG", "DQN", "PPO"]

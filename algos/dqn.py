@@ -1,0 +1,110 @@
+"""Deep Q-learning (Mnih et al., 2015), with its double, dueling and noisy forms as options."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from gymnasium import spaces
+
+from tf1rl import Network, OffPolicyAgent, nn, ops, setting
+
+
+class DQN(OffPolicyAgent):
+    """Deep Q-learning, for Discrete actions."""
+
+    @dataclass
+    class Settings(OffPolicyAgent.Settings):
+        double: bool = setting(False, "the online network picks the next action (arXiv 1509.06461)")
+        dueling: bool = setting(False, "separate value and advantage streams (arXiv 1511.06581)")
+        noisy: bool = setting(False, "explore with noisy dense layers, not with epsilon (arXiv 1706.10295)")
+        noisy_kind: str = setting("factorised", "their noise", choices=("factorised", "independent"))
+        noisy_sigma: float | None = setting(None, "their initial scale; none: 0.5 factorised, 0.4 independent", above=0)
+        target_update_every: int = setting(500, "steps between copies to the target network", least=1)
+        initial_epsilon: float = setting(1.0, "chance of a random action at the start", least=0, most=1)
+        final_epsilon: float = setting(0.05, "that chance once it has fallen", least=0, most=1)
+        exploration_fraction: float = setting(0.1, "share of the horizon over which it falls", above=0, most=1)
+        huber_delta: float | None = setting(1.0, "error beyond which the loss is linear; none: never", above=0)
+        batch_size: int = 32
+        train_every: int = 4
+        max_grad_norm: float | None = 10.0
+
+    settings: Settings
+    action_space: spaces.Discrete[Any]
+    action_spaces = (spaces.Discrete,)
+    presets = Path(__file__).parent / "presets" / "dqn.yml"
+
+    def _build_network(self) -> None:
+        self.online = Network("online", self._q_values)
+        self.target = Network("target", self._q_values)
+
+        q_values = self.online(self.observation, training=False, noisy=False)
+        greedy = tf.argmax(q_values, axis=1, output_type=tf.int32)
+        if self.settings.noisy:
+            behaviour = sample = tf.argmax(self.online(self.observation, training=False), axis=1, output_type=tf.int32)
+        else:
+            random_action = tf.argmax(ops.fed_noise(q_values.shape, "uniform"), axis=1, output_type=tf.int32)
+            explores = ops.fed_noise([None], "uniform") < self.settings.final_epsilon
+            behaviour, sample = greedy, tf.where_v2(explores, random_action, greedy)
+        self._set_policy(greedy, sample, q_values=q_values)
+        self._act = self._call([behaviour], observed=True)
+
+    def _build_algorithm(self) -> None:
+        batch, delta = self.batch, self.settings.huber_delta
+        target = ops.td_target(batch.reward, batch.discount, self._next_value())
+        with tf.control_dependencies([target]):  # this pass moves batch-norm statistics that the target may read
+            q_value = ops.select(self.online(batch.observation, training=True), batch.action)
+        error = q_value - target
+        loss = tf.reduce_mean(batch.weight * (0.5 * tf.square(error) if delta is None else ops.huber(error, delta)))
+        self._set_update(self._minimize(loss, self.online), {"loss": loss, "q_value": q_value}, errors=error)
+
+        copy = ops.hard_update(self.target, self.online)
+        self._on_fresh_start(copy)
+        self._every(self.settings.target_update_every, copy)
+
+    def _q_values(self, observation: tf.Tensor, training: bool, noisy: bool = True) -> tf.Tensor:
+        features, dense = self._encode(observation, training), self._dense_layer(noisy)
+
+        def stream(name: str, size: int) -> tf.Tensor:
+            with tf.variable_scope(name):
+                return dense(self._hidden_layers(features, dense), size)
+
+        if not self.settings.dueling:
+            return stream("q", int(self.action_space.n))
+        advantages = stream("advantage", int(self.action_space.n))
+        return stream("value", 1) + advantages - tf.reduce_mean(advantages, axis=1, keepdims=True)
+
+    def _dense_layer(self, noisy: bool) -> Callable[..., tf.Tensor]:
+        settings = self.settings
+        if not settings.noisy:
+            return nn.dense
+        layer = nn.factorised_noisy_dense if settings.noisy_kind == "factorised" else nn.noisy_dense
+        scale: dict[str, Any] = {} if settings.noisy_sigma is None else {"sigma": settings.noisy_sigma}
+        return functools.partial(layer, noise="fed" if noisy else None, **scale)
+
+    def _next_value(self) -> tf.Tensor:
+        next_q_values = self.target(self.batch.next_observation, training=False)
+        if not self.settings.double:
+            return tf.reduce_max(next_q_values, axis=1)
+        best_action = tf.argmax(self.online(self.batch.next_observation, training=False), axis=1)
+        return ops.select(next_q_values, best_action)
+
+    @property
+    def epsilon(self) -> float:
+        """The chance of a random action at this step."""
+        settings = self.settings
+        fallen = min(1.0, self.fraction_done / settings.exploration_fraction)
+        return 0.0 if settings.noisy else settings.initial_epsilon * (1 - fallen) + settings.final_epsilon * fallen
+
+    def _explore(self, observations: np.ndarray) -> np.ndarray:
+        (actions,), epsilon = self._act(observations), self.epsilon
+        for env in range(len(actions)):
+            if self.rng.random() < epsilon:
+                actions[env] = self.rng.integers(self.action_space.n)
+        return actions
+
+    def _logs(self) -> dict[str, float]:
+        return {"rollout/exploration_rate": self.epsilon}

@@ -1,0 +1,42 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "tf1rl" / "__init__.py").read_text(encoding="utf-8"))[0]
+
+EXTRAS = {
+    "atari": ["ale-py>=0.10", "opencv-python-headless"],
+    "box2d": ["gymnasium[box2d]"],
+    "mujoco": ["gymnasium[mujoco]"],
+    "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
+}
+TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
+TOOLS += ["ruff", "scipy", "types-psutil", "types-PyYAML"]
+
+setup(
+    name="tf1rl",
+    version=VERSION,
+    description="TF1-era reinforcement learning on a current Python",
+    long_description=(HERE / "README.rst").read_text(encoding="utf-8"),
+    long_description_content_type="text/x-rst",
+    license="MIT",
+    python_requires=">=3.10",
+    packages=find_packages(include=["tf1rl", "tf1rl.*", "algos"]),
+    package_data={"tf1rl": ["py.typed"], "algos": ["py.typed", "presets/*.yml"]},
+    install_requires=[
+        "filelock>=3.15",
+        "gymnasium>=1.1",
+        "matplotlib>=3.7",
+        "numpy>=1.26",
+        "psutil>=5.9",
+        "PyYAML>=6",
+        "rich>=13",
+        "tensorboard",
+        "tensorflow>=2.20",
+        "tf-slim>=1.1",
+    ],
+    extras_require={**EXTRAS, "dev": [*TOOLS, *EXTRAS["atari"], *EXTRAS["box2d"], *EXTRAS["video"]]},
+    entry_points={"console_scripts": ["tf1rl = tf1rl.cli:main"]},
+)

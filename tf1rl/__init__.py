@@ -1,0 +1,65 @@
+"""TF1-era reinforcement learning on a current Python."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from tf1rl.errors import Error
+
+if TYPE_CHECKING:
+    from tf1rl.agent import Agent
+    from tf1rl.base import Base
+    from tf1rl.inference import load
+    from tf1rl.module import Model, Module
+    from tf1rl.network import Network
+    from tf1rl.settings import setting
+    from tf1rl.training.evaluation import evaluate
+    from tf1rl.training.off_policy import OffPolicyAgent
+    from tf1rl.training.on_policy import OnPolicyAgent
+
+__version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "Base",
+    "Error",
+    "Model",
+    "Module",
+    "Network",
+    "OffPolicyAgent",
+    "OnPolicyAgent",
+    "evaluate",
+    "load",
+    "setting",
+]
+
+# TensorFlow reads these once, so they have to be in place before it loads. The user's own values win.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # errors still arrive, as exceptions
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # slows small graphs; XLA matches it on large ones
+os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")  # or the first session's threads bind all
+
+# Names load on first use, because TensorFlow takes seconds to import and `tf1rl --help` needs none of it.
+_HOMES = {
+    "Agent": "agent",
+    "Base": "base",
+    "Model": "module",
+    "Module": "module",
+    "Network": "network",
+    "OffPolicyAgent": "training.off_policy",
+    "OnPolicyAgent": "training.on_policy",
+    "evaluate": "training.evaluation",
+    "load": "inference",
+    "setting": "settings",
+}
+_PACKAGES = ("distributions", "nn", "ops", "policies", "replay")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"tf1rl.{_HOMES[name]}"), name)
+    if name in _PACKAGES:
+        return importlib.import_module(f"tf1rl.{name}")
+    raise AttributeError(f"module 'tf1rl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

@@ -1,0 +1,98 @@
+"""The part of an agent's graph that acts, kept in the run folder so that playing needs none of the user's code."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import tensorflow.compat.v1 as tf
+
+from tf1rl.envs.spaces import ActionCodec, ObservationCodec, from_plain, to_plain
+from tf1rl.errors import DamagedFile, Error, abridged
+from tf1rl.files import shown, write_whole
+from tf1rl.ops.noise import noise_needed, register_noise
+from tf1rl.ops.subgraphs import all_nodes, extract, names_called
+
+GRAPH_FILE, SIGNATURE_FILE = "policy.pb", "policy.json"
+
+# TensorFlow's op libraries that only compute, and the control flow that joins them.
+_PURE_LIBRARIES = {
+    f"gen_{name}_ops"
+    for name in ("array", "bitwise", "image", "linalg", "list", "manip", "math", "nn", "optional", "random")
+    + ("resource_variable", "special_math", "spectral", "stateless_random")
+}
+_IMPURE_AMONG_THEM = {"ImmutableConst"}  # which maps a file
+_CONTROL_FLOW = {
+    *("Assert", "Case", "If", "NoOp", "PartitionedCall", "StatefulPartitionedCall", "StatelessCase", "StatelessIf"),
+    *("Enter", "Exit", "LoopCond", "Merge", "NextIteration", "StatelessWhile", "Switch", "While"),
+}
+
+
+@dataclass(frozen=True)
+class ActingGraph:
+    observation: tf.Tensor
+    action: tf.Tensor
+    sample: tf.Tensor
+    outputs: dict[str, tf.Tensor]
+    observation_codec: ObservationCodec
+    action_codec: ActionCodec
+
+    @property
+    def fetches(self) -> list[tf.Tensor]:
+        return [self.observation, self.action, self.sample, *self.outputs.values()]
+
+    def write(self, folder: Path) -> None:
+        content = extract(self.fetches).SerializeToString(deterministic=True)
+        signature = {
+            **{role: getattr(self, role).name for role in ("observation", "action", "sample")},
+            "outputs": {name: tensor.name for name, tensor in self.outputs.items()},
+            "noise": {noise.placeholder.name: noise.kind for noise in noise_needed(self.fetches)},
+            "observation_space": to_plain(self.observation_codec.space, with_bounds=False),
+            "action_space": to_plain(self.action_codec.space, with_bounds=True),
+            "graph_crc32": zlib.crc32(content),
+        }
+        write_whole(folder / GRAPH_FILE, content)
+        write_whole(folder / SIGNATURE_FILE, json.dumps(signature, indent=1))
+
+
+def read_acting_graph(folder: Path) -> ActingGraph:
+    """Import a run's acting graph into the default graph."""
+    tensor = tf.get_default_graph().get_tensor_by_name
+    remedy = "Running its training command again writes it anew."
+    try:
+        signature = json.loads((folder / SIGNATURE_FILE).read_bytes())
+        content = (folder / GRAPH_FILE).read_bytes()
+        if zlib.crc32(content) != signature["graph_crc32"]:
+            raise ValueError("the checksum differs")
+        graph_def = tf.GraphDef.FromString(content)
+        if impure := impure_ops(graph_def):
+            raise Error(f"{shown(folder / GRAPH_FILE)} has ops that could run code or touch files: {abridged(impure)}.")
+        tf.import_graph_def(graph_def, name="")
+        for name, kind in signature["noise"].items():
+            register_noise(tensor(name), kind)
+        return ActingGraph(
+            *(tensor(signature[role]) for role in ("observation", "action", "sample")),
+            outputs={name: tensor(tensor_name) for name, tensor_name in signature["outputs"].items()},
+            observation_codec=ObservationCodec(from_plain(signature["observation_space"])),
+            action_codec=ActionCodec(from_plain(signature["action_space"])),
+        )
+    except Error:
+        raise
+    except FileNotFoundError as error:
+        raise DamagedFile(f"{shown(Path(error.filename))} is missing. {remedy}") from None
+    except Exception as error:  # damage surfaces as any of a dozen kinds, depending on where it lies
+        raise DamagedFile(f"{GRAPH_FILE} or {SIGNATURE_FILE} in {shown(folder)} is damaged. {remedy}") from error
+
+
+def impure_ops(graph_def: tf.GraphDef) -> list[str]:
+    """The graph's ops that are not known to only compute."""
+    functions = {function.signature.name for function in graph_def.library.function}
+
+    def is_pure(name: str) -> bool:
+        if (op := getattr(tf.raw_ops, name, None)) is None:
+            return name in functions
+        library = getattr(op, "__module__", "").rpartition(".")[2]
+        return name in _CONTROL_FLOW or (library in _PURE_LIBRARIES and name not in _IMPURE_AMONG_THEM)
+
+    used = {name for node in all_nodes(graph_def) for name in names_called(node)}
+    return sorted(name for name in used if not is_pure(name))

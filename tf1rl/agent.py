@@ -1,0 +1,280 @@
+"""Agent: a Base with an environment, settings, ``get_action`` and ``learn``."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from gymnasium import spaces
+
+from tf1rl import nn
+from tf1rl.acting_graph import ActingGraph
+from tf1rl.base import Base
+from tf1rl.envs.group import EnvGroup, Step
+from tf1rl.envs.making import EnvLike
+from tf1rl.envs.preprocessing import Preprocessor
+from tf1rl.envs.spaces import ActionCodec, ObservationCodec, summary
+from tf1rl.errors import Error
+from tf1rl.files import PathLike, absolute
+from tf1rl.inference import Policy, Task
+from tf1rl.module import Module
+from tf1rl.nn.encoders import ACTIVATIONS, Observation
+from tf1rl.nn.initializers import Initializer
+from tf1rl.ops.calls import Call
+from tf1rl.ops.optimize import gradient_step
+from tf1rl.ops.scopes import name_of
+from tf1rl.ops.subgraphs import Fetch, upstream
+from tf1rl.replay import UniformReplay
+from tf1rl.training.folder import RunFolder
+from tf1rl.training.learner import Callback, Learner
+from tf1rl.training.run import Run
+from tf1rl.training.settings import AgentSettings
+from tf1rl.training.setup import NetworkLike, set_up
+from tf1rl.training.updates import Updater
+
+
+class Agent(Base):
+    """What all algorithms share. An algorithm subclasses ``OffPolicyAgent`` or ``OnPolicyAgent``.
+
+    ``env`` is an id, an environment or a function that makes one, and the other keywords are settings. If
+    ``save_path`` holds a run, the agent goes on from its newest checkpoint, unless ``fresh`` moves that run aside.
+    """
+
+    @dataclass
+    class Settings(AgentSettings):
+        pass
+
+    action_spaces: ClassVar[tuple[type, ...]] = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
+    default_env: ClassVar[str] = "CartPole-v1"
+    presets: ClassVar[Path | None] = None
+    """A YAML file that maps an environment's id, or ``atari``, to tuned settings."""
+
+    settings: Settings
+    replay: UniformReplay | None = None
+
+    def __init__(
+        self,
+        env: EnvLike | None = None,
+        save_path: PathLike | None = None,
+        *,
+        fresh: bool = False,
+        preset: str | None = "auto",
+        network: NetworkLike | None = None,
+        quiet: bool = False,
+        **settings: Any,
+    ) -> None:
+        folder = None if save_path is None else RunFolder(absolute(save_path), fresh)
+        saved, path = (folder.saved, folder.path) if folder else (None, None)
+        self._setup = set_up(type(self), env, preset, network, settings, saved, path)
+        self.settings, self.quiet = self._setup.settings, quiet
+        self.steps = self.updates = 0
+        self.state: dict[str, Any] = {}
+        """Whatever else an algorithm changes while it trains. It is saved and restored with the run."""
+        self.rng, episode_seeds = np.random.default_rng(self.settings.seed).spawn(2)
+        self._run = Run(self, folder)
+        self._learner = Learner(self, self._run)
+        self._envs = [self._setup.first_env]
+        try:
+            self._adopt_environments(episode_seeds)
+            super().__init__(save_path, self.settings.seed)
+        except BaseException:
+            self._release()
+            raise
+
+    def learn(self, steps: int | None = None, callback: Callback | None = None) -> "Agent":
+        """Train until there have been ``steps`` environment steps in all, by default the setting of that name.
+
+        ``callback(agent)`` is called after every step, and stops the training by returning False.
+        """
+        self._learner.learn(steps, callback)
+        return self
+
+    def get_action(self, observations: Any, deterministic: bool = True) -> np.ndarray:
+        """Env-ready actions for a batch of raw observations."""
+        return self.policy.get_action(observations, deterministic)
+
+    def save_model(self) -> str:
+        """Write a checkpoint that the run can go on from exactly, and return its prefix."""
+        self._save_folder("save")
+        return str(self._run.save())
+
+    def load_model(self) -> bool:
+        """Go back to the newest checkpoint in the run folder, and return whether there was one."""
+        return self._run.resume()
+
+    def close(self) -> None:
+        """Save what ``train`` has changed, then free the run folder, the environments and the session."""
+        try:
+            self._run.give_way()
+        finally:
+            self._release()
+
+    # What an algorithm builds with. `self.observation`, `self.batch` and `self.progress` are its inputs.
+
+    def _encode(self, observation: Observation, training: bool, initializer: Initializer | None = None) -> tf.Tensor:
+        """The chosen ``network``, which gives one row of features for each observation."""
+        return self._setup.encoder.build(observation, training, initializer)
+
+    def _hidden_layers(
+        self, x: tf.Tensor, dense: Callable[..., tf.Tensor] = nn.dense, widths: Sequence[int] | None = None
+    ) -> tf.Tensor:
+        """The dense layers that the settings ``hidden``, ``activation`` and ``layer_norm`` describe."""
+        normalization = nn.layer_norm if self.settings.layer_norm else None
+        for width in self.settings.hidden if widths is None else widths:
+            x = nn.norm_activation(dense(x, width), normalization, ACTIVATIONS[self.settings.activation])
+        return x
+
+    def _schedule(self, start: float, end: float | None) -> float | tf.Tensor:
+        """A value that goes linearly from ``start`` to ``end`` over the horizon. Without an end it is constant."""
+        return start if end is None else start * (1 - self.progress) + end * self.progress
+
+    def _minimize(self, loss: tf.Tensor, module: Module, learning_rate: float | None = None) -> tf.Operation:
+        """Adam on one network, with its regularisers and batch-norm updates. Another rate decays in proportion."""
+        settings = self.settings
+        rate = self._schedule(settings.learning_rate, settings.final_learning_rate)
+        if learning_rate is not None:
+            rate *= learning_rate / settings.learning_rate
+        with tf.variable_scope(None, f"{module.name}_opt"):
+            adam = tf.train.AdamOptimizer(rate, epsilon=settings.adam_epsilon)
+            variables, updates = module.trainable_variables, module.update_ops
+            total = loss + module.l2_loss
+            return gradient_step(adam, total, variables, max_norm=settings.max_grad_norm, updates=updates)[0]
+
+    def _set_policy(self, action: tf.Tensor, sample: tf.Tensor | None = None, **outputs: tf.Tensor) -> None:
+        """Declare the deterministic action, the stochastic one, and the tensors that ``outputs`` reports."""
+        codec = self._action_codec
+        action, sample = (tf.cast(tensor, codec.dtype) for tensor in (action, action if sample is None else sample))
+        for tensor in (action, sample):
+            if not tensor.shape.is_compatible_with([None, *codec.shape]):
+                wanted = [None, *codec.shape]
+                raise Error(f"Actions of {summary(codec.space)} need the shape {wanted}, but have {tensor.shape}.")
+        outputs = {name: tf.convert_to_tensor(tensor) for name, tensor in outputs.items()}
+        self._acting = ActingGraph(self._stored_observation, action, sample, outputs, self._observation_codec, codec)
+
+    def _call(self, fetches: Sequence[Fetch], observed: bool = False) -> Callable[..., Sequence[np.ndarray]]:
+        """A quick function that runs ``fetches``, on a batch of observations if ``observed``, and feeds their noise."""
+        feeds = [self._stored_observation] if observed else []
+        call = functools.cache(lambda: Call(self.sess, fetches, feeds))  # there is no session while the hooks run
+        return lambda *observations: call()(self.rng, *observations)
+
+    def _explore(self, observations: np.ndarray) -> np.ndarray:
+        """The actions to take while training. By default, the policy's stochastic ones."""
+        return self._sample(observations)[0]
+
+    def _logs(self) -> Mapping[str, float]:
+        """Values from outside the graph for each row of the logs, always under the same keys."""
+        return {}
+
+    @property
+    def fraction_done(self) -> float:
+        """The value of the ``progress`` placeholder: 0 at the start, and 1 from the horizon on."""
+        return min(1.0, self.steps / (self.settings.horizon or self.settings.steps))
+
+    @property
+    def episode_starts(self) -> list[bool]:
+        """For each environment, whether the next action is an episode's first."""
+        return self._group.at_episode_start()
+
+    # What each of the two loops supplies.
+
+    @abstractmethod
+    def _build_batch(self) -> None:
+        """Make the placeholders of a minibatch."""
+
+    @abstractmethod
+    def _advance(self) -> None:
+        """Step every environment once, and make the updates that are then due."""
+
+    @abstractmethod
+    def _end_episode(self, env: int) -> None:
+        """Count the last step of an environment as truncated."""
+
+    def _get_loop_state(self) -> dict[str, Any]:
+        return {}
+
+    def _set_loop_state(self, state: Mapping[str, Any]) -> None:
+        pass
+
+    def _normalizes_observations(self) -> bool:
+        return False
+
+    # The inside.
+
+    def _adopt_environments(self, episode_seeds: np.random.Generator) -> None:
+        env, source, settings = self._setup.first_env, self._setup.source, self.settings
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        if not isinstance(self.action_space, self.action_spaces):
+            kinds = " or ".join(kind.__name__ for kind in self.action_spaces)
+            raise Error(
+                f"{type(self).__name__} needs {kinds} actions, but those of {source.name} are "
+                f"{summary(self.action_space)}. PPO takes all of Discrete, MultiDiscrete, MultiBinary and Box."
+            )
+        codecs = ObservationCodec(self.observation_space), ActionCodec(self.action_space)
+        self._observation_codec, self._action_codec = codecs
+        while len(self._envs) < settings.n_envs:
+            self._envs.append(source.make(settings, settings.env_kwargs))
+        self._group = EnvGroup(self._envs, *codecs, episode_seeds, source.is_atari and settings.clip_rewards)
+
+    def _build(self) -> None:
+        self._preprocessor = Preprocessor(self._observation_codec, self._normalizes_observations())
+        self._stored_observation = self._preprocessor.placeholder("observation")
+        self.observation = self._preprocessor(self._stored_observation)
+        self.progress = tf.placeholder(tf.float32, [], "progress")
+        self._build_batch()
+        super()._build()
+        self._require_declared(_acting="_set_policy", _updater="_set_update")
+        self._sample = self._call([self._acting.sample], observed=True)
+
+    def _require_declared(self, **hooks: str) -> None:
+        for attribute, hook in hooks.items():
+            if not hasattr(self, attribute):
+                raise Error(f"{type(self).__name__} must call self.{hook}(...) while it builds its graph.")
+
+    def _declare_update(
+        self, train_op: Fetch, logs: Mapping[str, tf.Tensor], errors: tf.Tensor | None, **shape: Any
+    ) -> None:
+        train_op = tf.group(train_op)
+        if not logs:
+            raise Error("_set_update needs at least one value to log, such as the loss, in order to notice a NaN.")
+        if self.global_step.op in upstream([train_op]):
+            raise Error("An agent sets global_step only when it saves. Use self.progress, or a counter of your own.")
+        self._updater = Updater(train_op, logs, errors, progress=self.progress, xla=self.settings.xla, **shape)
+
+    def _start_session(self, threads: int | None = None) -> None:
+        settings = self.settings
+        if settings.threads is None:  # by the network and not by the machine, since the count changes the bits
+            settings.threads = 2 if self._updater.has_convolutions else 1
+        super()._start_session(settings.threads)
+        self._updater.connect(self.sess)
+        task = Task(self._setup.source.name, settings.env_kwargs, settings)
+        self.policy = Policy(self.sess, self._acting, task, self._variable_values, settings.seed)
+
+    def _variable_values(self) -> dict[str, np.ndarray]:
+        return dict(self.sess.run({name_of(variable): variable for variable in self._variables()}))
+
+    def _step_environments(self, actions: np.ndarray) -> Step:
+        step = self._group.step(np.array(actions, self._action_codec.dtype))
+        self.steps += len(actions)
+        return step
+
+    def _update(self, columns: Sequence[np.ndarray], count: int) -> np.ndarray:
+        result = self._updater.run(columns, count, self.fraction_done, self.rng)
+        self.updates += count
+        return result
+
+    def _update_logs(self) -> dict[str, float]:
+        """What the last update logged, or nothing before the first."""
+        values = () if self._updater.logs is None else self._updater.logs.tolist()
+        return dict(zip(self._updater.log_names, values, strict=False))
+
+    def _release(self) -> None:
+        self._run.release()
+        self._learner.close()
+        while self._envs:
+            self._setup.source.close(self._envs.pop())
+        if hasattr(self, "sess"):
+            super().close()

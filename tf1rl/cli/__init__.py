@@ -1,0 +1,60 @@
+"""The ``tf1rl`` command. Each subcommand is a module with ``main(arguments, program)``."""
+
+import faulthandler
+import importlib
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import tf1rl
+from tf1rl.errors import EnvironmentFailed, Error, RunFailed, nearest
+
+_COMMANDS = {
+    "train": ("train", "train an algorithm, or go on with its run"),
+    "eval": ("evaluate", "play a trained policy and print its score"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return _exit_status(lambda: _dispatch(sys.argv[1:] if arguments is None else arguments))
+
+
+def run_script(algorithm: str) -> int:
+    """What ``run_dqn.py`` and its kin do."""
+    program = f"python {Path(sys.argv[0]).name}"
+    return _exit_status(lambda: importlib.import_module("tf1rl.cli.train").train(algorithm, sys.argv[1:], program))
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    command = arguments[0] if arguments else "--help"
+    if command in ("-h", "--help", "help"):
+        print(f"usage: tf1rl COMMAND ...\n\n{tf1rl.__doc__}\n\ncommands:")
+        print(*(f"  {name:<10}{purpose}" for name, (_, purpose) in _COMMANDS.items()), sep="\n")
+        print("\nEach command takes --help. Try: tf1rl train dqn")
+    elif command == "--version":
+        print(f"tf1rl {tf1rl.__version__}")
+    elif command in _COMMANDS:
+        importlib.import_module(f"tf1rl.cli.{_COMMANDS[command][0]}").main(arguments[1:], f"tf1rl {command}")
+    else:
+        raise Error(f"Unknown command {command}.{nearest(command, _COMMANDS)}")
+
+
+def _exit_status(command: Callable[[], None]) -> int:
+    """0 for success, 1 for a fault during a run, 2 for a user's mistake, and 130 for Ctrl-C."""
+    if sys.stderr is sys.__stderr__:
+        faulthandler.enable()  # a simulator that crashes the process still says where
+    try:
+        command()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except Error as error:
+        if isinstance(error, EnvironmentFailed):  # a fault in the user's code, so they need its lines
+            traceback.print_exception(error.__cause__)
+        print(f"tf1rl: error: {error}", file=sys.stderr)
+        return 1 if isinstance(error, RunFailed) else 2
+    except ModuleNotFoundError as error:
+        print(f"tf1rl: error: {error}. To install tf1rl and its needs, run: pip install .", file=sys.stderr)
+        return 2
+    return 0

@@ -1,0 +1,142 @@
+"""``tf1rl train``, and the ``run_*.py`` scripts."""
+
+import argparse
+import dataclasses
+import inspect
+import re
+import shutil
+import sys
+import typing
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tf1rl
+from tf1rl.cli.parsing import Parser, command_line
+from tf1rl.errors import Error
+from tf1rl.files import absolute, shown
+from tf1rl.registry import ALGORITHMS, find_algorithm
+from tf1rl.settings import Setting, canonical, declared
+from tf1rl.training.config import FORMAT_KEY, RunConfig
+from tf1rl.yaml_files import read_mapping
+
+FINAL_EPISODES = 20
+
+
+def main(arguments: Sequence[str], program: str) -> None:
+    names = f"ALGO is {', '.join(ALGORITHMS)}, or your own as file.py:Class or module:Class."
+    if arguments and arguments[0] in ("-h", "--help"):
+        print(f"usage: {program} ALGO [options]\n\n{names}\nFor its options, run: {program} ALGO --help")
+    elif not arguments or arguments[0].startswith("-"):
+        raise Error(f"Name the algorithm first: {program} ALGO [options]. {names}")
+    else:
+        train(arguments[0], arguments[1:], f"{program} {arguments[0]}")
+
+
+def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
+    agent_class = find_algorithm(algorithm)
+    settings = declared(agent_class.Settings)
+    flags = _parser(agent_class, settings, program).read(arguments)
+    flags = {name: " ".join(value) if isinstance(value, list) else value for name, value in flags.items()}
+    options = {**(_read_config(absolute(flags.pop("config"))) if "config" in flags else {}), **flags}
+
+    env = options.pop("env", None)
+    if str(options.get("preset")).lower() in ("none", "null", "~") and "preset" in options:
+        options["preset"] = None
+    if "save_path" not in options:
+        seed = settings["seed"].read(options.get("seed", agent_class.Settings.seed))
+        options["save_path"] = _default_folder(agent_class.__name__, env or agent_class.default_env, seed)
+
+    with agent_class(env, **options) as agent:
+        agent.learn()
+        episodes = agent.settings.eval_episodes if agent._setup.source.is_atari else FINAL_EPISODES
+        env = agent._setup.source.name
+        evaluation = tf1rl.evaluate(agent, env, episodes)
+        folder = Path(agent.save_path)
+    launcher = ["tf1rl"] if shutil.which("tf1rl") else [_short(sys.executable), "-m", "tf1rl"]
+    print(f"Score:    {evaluation}, after {agent.steps:,} steps")
+    print(f"Folder:   {shown(folder)}")
+    print(f"Curve:    {shown(folder / 'curve.png')}")
+    print(f"Evaluate: {command_line(*launcher, 'eval', shown(folder), *(['--env', env] if ':' in env else []))}")
+
+
+def _parser(agent_class: Any, settings: Mapping[str, Setting], program: str) -> Parser:
+    purpose = (inspect.getdoc(agent_class) or "").partition("\n")[0]
+    order = "Later sources win: the defaults shown here, the environment's preset, --config, flags."
+    parser = Parser(program, "[options]", f"{purpose} The same command again goes on with the run. {order}")
+    parser.argument_default = argparse.SUPPRESS
+    presets = ", ".join(read_mapping(Path(agent_class.presets))) if agent_class.presets else ""
+    add = parser.add_argument
+    add("--env", metavar="ID", help=f"a Gymnasium id, or package.module:Id (default: {agent_class.default_env})")
+    add("--save-path", metavar="DIR", help="the run folder (default: runs/<algorithm>-<env>-seed<seed>)")
+    add("--preset", metavar="NAME", help=f"tuned settings: auto, which follows --env, none, {presets}".strip(", "))
+    add("--config", metavar="FILE", help="a YAML file of settings")
+    add("--fresh", action="store_true", help="move the folder's run aside and start anew")
+    add("--quiet", action="store_true", help="show no progress")
+
+    defaults = {field.name: field.default for field in dataclasses.fields(agent_class.Settings)}
+    for title, names in _sections(agent_class.Settings).items():
+        group = parser.add_argument_group(title)
+        for name in names:
+            _add_setting(group, settings[name], defaults[name])
+    return parser
+
+
+def _sections(settings_class: type) -> dict[str, list[str]]:
+    """Settings under the class that first declares them, the most specific class first."""
+    sections: dict[str, list[str]] = {}
+    for cls in settings_class.__mro__[:-1]:
+        inherited = {
+            field.name for parent in cls.__bases__ if parent is not object for field in dataclasses.fields(parent)
+        }
+        if own := [field.name for field in dataclasses.fields(cls) if field.name not in inherited]:
+            owner = re.sub(r"(Agent)?\.?Settings$", "", cls.__qualname__).rpartition(".")[2]
+            sections.setdefault(f"{owner.replace('Policy', '-policy')} settings".strip(), []).extend(own)
+    return sections
+
+
+def _add_setting(group: Any, setting: Setting, default: Any) -> None:
+    flag = setting.name.replace("_", "-")
+    text = ",".join(map(str, default)) if isinstance(default, tuple) else str(default).lower()
+    note = f"{setting.rules.help} (default: {text})".strip().replace("%", "%%")
+    if setting.kind is bool:
+        group.add_argument(f"--{flag}", nargs="?", const="true", metavar="BOOL", help=note)
+        group.add_argument(
+            f"--no-{flag}", dest=setting.name, action="store_const", const="false", help=argparse.SUPPRESS
+        )
+    elif typing.get_origin(setting.kind) is not None:  # a list or a mapping, which the shell may have split
+        metavar = "KEY=VALUE" if typing.get_origin(setting.kind) is dict else "N"
+        group.add_argument(f"--{flag}", nargs="+", metavar=metavar, help=note)
+    else:
+        metavar = "|".join(setting.rules.choices) or {int: "N", float: "X"}.get(setting.kind, "NAME")
+        group.add_argument(f"--{flag}", metavar=metavar, help=note)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    """A user's file of settings, or another run's ``config.yml``."""
+    entries = read_mapping(path)
+    if FORMAT_KEY in entries:
+        config = RunConfig.from_entries(entries, path)
+        named = {**config.settings, "env": config.env, "horizon": None}
+        if code := [f"{key}: {named[key]}" for key in ("env", "network") if ":" in str(named.get(key))]:
+            raise Error(f"{shown(path)} names code ({code[0]}). To run it, copy the settings to a file of your own.")
+        return named
+    options: dict[str, Any] = {}
+    for key, value in entries.items():
+        if canonical(key) in options:
+            raise Error(f"{shown(path)} gives {canonical(key)} twice.")
+        if canonical(key) in ("env", "save_path", "preset", "network") and not (isinstance(value, str) and value):
+            raise Error(f"{shown(path)}: {key} must be a name.")
+        if canonical(key) in ("fresh", "quiet", "config"):
+            raise Error(f"{shown(path)}: {key} is not a setting. Give it as the flag --{canonical(key)}.")
+        options[canonical(key)] = value
+    return options
+
+
+def _default_folder(algorithm: str, env: str, seed: int) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", env.rpartition(":")[2].strip())
+    return Path("runs", f"{algorithm.lower()}-{name}-seed{seed}")
+
+
+def _short(executable: str) -> str:
+    return "python" if shutil.which("python") == executable else shown(Path(executable))

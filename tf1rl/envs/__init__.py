@@ -1,0 +1,1 @@
+"""Making, adapting, grouping and normalising environments."""

@@ -1,0 +1,78 @@
+"""The Atari preprocessing of Mnih et al. (2015)."""
+
+import importlib.util
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.wrappers import AtariPreprocessing
+
+from tf1rl.errors import missing_extra
+from tf1rl.settings import setting
+
+LIFE_LOST = "tf1rl.life_lost"
+"""The info key of a step that ends the return, though the game goes on."""
+
+Step = tuple[np.ndarray, Any, bool, bool, dict[str, Any]]
+
+
+@dataclass
+class AtariSettings:
+    """Scores move widely with these, so each is saved with a run and applied again when it is played."""
+
+    frame_skip: int = setting(4, "Atari: frames for which an action is repeated", least=1, most=100)
+    frame_stack: int = setting(4, "Atari: frames in an observation", least=1, most=32)
+    screen_size: int = setting(84, "Atari: side of a frame, in pixels", least=8, most=512)
+    noop_max: int = setting(30, "Atari: most no-op frames at the start of a game", least=0, most=10_000)
+    fire_reset: bool = setting(True, "Atari: press FIRE at the start of a game and after a lost life")
+    terminal_on_life_loss: bool = setting(True, "Atari: a lost life stops bootstrapping; scores count whole games")
+    clip_rewards: bool = setting(True, "Atari: learn from the sign of the reward; scores stay unclipped")
+
+
+def is_atari(spec: gymnasium.envs.registration.EnvSpec | None) -> bool:
+    return spec is not None and str(spec.entry_point).startswith("ale_py")
+
+
+def shows_raw_frames(env: gymnasium.Env[Any, Any]) -> bool:
+    """Whether this is an Atari game that nobody has preprocessed or given a frame skip."""
+    game = env.unwrapped
+    shape = env.observation_space.shape or ()
+    is_screen = len(shape) >= 2 and shape == game.observation_space.shape
+    return hasattr(game, "ale") and getattr(game, "_frameskip", None) == 1 and is_screen
+
+
+class Preprocessed(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
+    """Gymnasium's skipping, greying and resizing, then FIRE, life counting, and a stack on the last axis."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], settings: AtariSettings) -> None:
+        if importlib.util.find_spec("cv2") is None:
+            raise missing_extra("Atari preprocessing", "atari")
+        super().__init__(AtariPreprocessing(env, settings.noop_max, settings.frame_skip, settings.screen_size))
+        self._game: Any = env.unwrapped
+        self._presses_fire = settings.fire_reset and self._game.get_action_meanings()[1] == "FIRE"
+        self._marks_life_loss = settings.terminal_on_life_loss
+        self._stack = np.zeros((settings.screen_size, settings.screen_size, settings.frame_stack), np.uint8)
+        self.observation_space = gymnasium.spaces.Box(0, 255, self._stack.shape, np.uint8)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, Any]:
+        frame, info = self.env.reset(seed=seed, options=options)
+        if self._presses_fire:
+            frame, _, _, _, info = self.env.step(1)
+        self._stack = np.repeat(frame[..., None], self._stack.shape[-1], axis=-1)
+        return self._stack, info
+
+    def step(self, action: Any) -> Step:
+        lives = self._game.ale.lives()
+        frame, reward, terminated, truncated, info = self.env.step(action)
+        if self._game.ale.lives() < lives and not (terminated or truncated):
+            if self._presses_fire:  # or a greedy policy can wait for the next ball until the time limit
+                frame, more, terminated, truncated, info = self.env.step(1)
+                reward = float(reward) + float(more)
+            info[LIFE_LOST] = self._marks_life_loss
+        # Shifting the flat array by one moves every channel down at once, far quicker than a strided copy.
+        stack = np.empty_like(self._stack)
+        stack.reshape(-1)[:-1] = self._stack.reshape(-1)[1:]
+        stack[..., -1] = frame
+        self._stack = stack
+        return stack, reward, terminated, truncated, info

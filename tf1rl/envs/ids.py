@@ -1,0 +1,59 @@
+"""From the id that a user types to one that Gymnasium has today."""
+
+import contextlib
+import difflib
+import importlib
+import importlib.util
+import re
+
+import gymnasium
+
+from tf1rl.errors import Error, missing_extra, nearest
+
+# MuJoCo's -v2 and -v3 are still registered, but only to raise an error. Pusher-v4 does not run on MuJoCo 3.
+_UNUSABLE = re.compile(
+    r"(Ant|HalfCheetah|Hopper|Humanoid|HumanoidStandup|Inverted\w*Pendulum|Reacher|Swimmer|Walker2d)-v[23]|Pusher-v[24]"
+)
+_ATARI = re.compile(r"ALE/.+|\w+(NoFrameskip|Deterministic|-ram\w*)-v\d|[A-Z]\w+-v[04]")
+
+
+def current_id(env_id: str) -> str:
+    """The id itself if it is usable, or else its closest successor: the next version that is."""
+    if (found := _successor(env_id)) is not None:
+        return found
+    has_atari = importlib.util.find_spec("ale_py") is not None
+    if has_atari:
+        with contextlib.suppress(ImportError):
+            importlib.import_module("ale_py")  # registers its ids
+        # A fixed skip of 4 is what tf1rl's preprocessing makes of a NoFrameskip id.
+        if (found := _successor(env_id.replace("Deterministic-", "NoFrameskip-"))) is not None:
+            return found
+    if ram := re.fullmatch(r"(\w+)-ram(NoFrameskip|Deterministic)?-(v\d)", env_id):
+        raise Error(f'The RAM ids are gone. Use {ram[1]}-{ram[3]} with env_kwargs "obs_type=ram".')
+    suggestion = nearest(env_id, _usable_ids())
+    if not has_atari and _ATARI.fullmatch(env_id) and not _is_misspelt(env_id):
+        raise missing_extra(f"{env_id} looks like an Atari game, which", "atari")
+    raise Error(f"Unknown environment {env_id}.{suggestion} Name your own as package.module:Id.")
+
+
+def _successor(env_id: str) -> str | None:
+    usable = _usable_ids()
+    if env_id in usable:
+        return env_id
+    name, version = _split(env_id)
+    versions = sorted(number for other, number in map(_split, usable) if other == name and number is not None)
+    later = versions[-1:] if version is None else [number for number in versions if number > version]
+    return f"{name}-v{later[0]}" if later else None
+
+
+def _is_misspelt(env_id: str) -> bool:
+    return bool(difflib.get_close_matches(env_id.lower(), [known.lower() for known in _usable_ids()], 1, 0.8))
+
+
+def _usable_ids() -> list[str]:
+    return [env_id for env_id in gymnasium.registry if not _UNUSABLE.fullmatch(env_id)]
+
+
+def _split(env_id: str) -> tuple[str, int | None]:
+    match = re.fullmatch(r"(.+)-v(\d{1,6})", env_id)
+    return (match[1], int(match[2])) if match else (env_id, None)

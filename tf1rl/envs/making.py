@@ -1,0 +1,139 @@
+"""Making environments from an id, an object or a factory."""
+
+import copy
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium
+
+from tf1rl import registry
+from tf1rl.envs import atari
+from tf1rl.envs.ids import current_id
+from tf1rl.envs.old_api import adapted
+from tf1rl.errors import Error, missing_extra, notify
+
+Env = gymnasium.Env[Any, Any]
+EnvLike = str | Env | Callable[..., Any] | Any
+
+_EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "ale_py": "atari"}
+
+
+class EnvSource:
+    """As many environments as are needed, from whichever way the user named one.
+
+    ``name`` goes into ``config.yml``. It is an id, ``module:Id``, or ``<Class>`` when only the user can make it.
+    """
+
+    def __init__(self, env: EnvLike) -> None:
+        self._spec: gymnasium.envs.registration.EnvSpec | None = None
+        self._factory: Callable[..., Any] | None = None
+        self._object: Any = None
+        self._spare: Any = None
+        self.is_one_object = False
+        if isinstance(env, str):
+            self._from_name(env.strip())
+            return
+        if isinstance(env, type) or (callable(env) and not hasattr(env, "step")):
+            self._factory, env = env, env()
+        else:
+            self.is_one_object = True
+        self._object = self._spare = env
+        spec = getattr(adapted(env), "spec", None) or getattr(env, "spec", None)
+        self.id: str | None = getattr(spec, "id", None)
+        self.is_atari = hasattr(getattr(env, "unwrapped", env), "ale")
+        is_plain = isinstance(env, gymnasium.Env) and _is_as_registered(env)
+        self.name = str(self.id) if is_plain else f"<{self.id or type(getattr(env, 'unwrapped', env)).__name__}>"
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it was given as text, and so takes keywords."""
+        return self._object is None
+
+    @property
+    def is_bundled(self) -> bool:
+        """Whether it is one of Gymnasium's own or an Atari game, of which any number can be made."""
+        return self._spec is not None and str(self._spec.entry_point).startswith(("gymnasium.", "ale_py"))
+
+    def make(self, preprocessing: atari.AtariSettings, keywords: Mapping[str, Any] | None = None) -> Env:
+        """A new environment. Given an object, it is that object the first time, and a deep copy after that."""
+        if keywords and not self.is_named:
+            raise Error("env_kwargs apply to an environment's id, not to an object or a factory.")
+        try:
+            env = adapted(self._make_raw(dict(keywords or {})))
+        except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+            entry_point = str(self._spec and self._spec.entry_point)
+            extra = next((extra for word, extra in _EXTRAS.items() if word in entry_point), None)
+            raise missing_extra(self.name, extra) if extra else Error(f"Cannot make {self.name}: {error}") from None
+        except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
+            if not keywords or isinstance(error, Error):
+                raise
+            cause = str(error).partition(" was raised from")[0]
+            raise Error(f"{self.name} does not take the keywords {dict(keywords)}: {cause}") from None
+        return atari.Preprocessed(env, preprocessing) if atari.shows_raw_frames(env) else env
+
+    def close(self, env: Env) -> None:
+        """Close an environment that ``make`` gave, unless it is the user's own object."""
+        inner: Any = env
+        while self.is_one_object and inner is not None:
+            if inner is self._object:
+                return
+            inner = vars(inner).get("env")
+        env.close()
+
+    def _from_name(self, name: str) -> None:
+        source, _, env_id = name.rpartition(":")
+        module = registry.import_source(source) if source else None
+        if module is not None and env_id not in gymnasium.registry and callable(getattr(module, env_id, None)):
+            self._factory, self.id, self.name, self.is_atari = getattr(module, env_id), None, name, False
+            return
+        self.id = current_id(env_id)
+        if self.id != env_id:
+            retired = re.search(r"-v\d+$", env_id)
+            notify(f"{env_id} is retired. Using its closest successor, {self.id}." if retired else f"using {self.id}.")
+        self._spec = gymnasium.spec(self.id)
+        self.name = f"{source}:{self.id}" if source else self.id
+        self.is_atari = atari.is_atari(self._spec)
+
+    def _make_raw(self, keywords: dict[str, Any]) -> Any:
+        if self._spare is not None:
+            env, self._spare = self._spare, None
+            return env
+        if self._spec is not None:
+            return _make_registered(self._spec, keywords)
+        env = self._object if self._factory is None else self._factory(**keywords)
+        if env is not self._object:
+            return env
+        try:
+            return copy.deepcopy(env)
+        except Exception as error:
+            raise Error(
+                f"This needs a second environment, and {self.name} cannot be copied ({error}). Pass a function "
+                "that makes a new one, or set n_envs=1 and eval_every=0."
+            ) from None
+
+
+def names_code(name: str) -> bool:
+    """Whether using a saved name would import a user's module, or needs an object that only the user has."""
+    return ":" in name or name.startswith("<")
+
+
+def _make_registered(spec: gymnasium.envs.registration.EnvSpec, keywords: dict[str, Any]) -> Env:
+    if atari.is_atari(spec) and keywords.get("obs_type") != "ram":
+        keywords.setdefault("frameskip", 1)  # the preprocessing skips, so that it can pool the last two frames
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*is out of date")  # old versions are chosen on purpose here
+        warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # Box2D's bindings
+        return gymnasium.make(spec.id, **{"disable_env_checker": True, **keywords})
+
+
+def _is_as_registered(env: Env) -> bool:
+    """Whether making the object's id would give the same task: no wrappers, keywords or time limit of its own."""
+    spec = env.spec
+    if spec is None or spec.id not in gymnasium.registry or spec.additional_wrappers:
+        return False
+    registered = gymnasium.spec(spec.id)
+    keywords = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
+    is_ours_to_make = str(spec.entry_point).startswith("gymnasium.") or atari.shows_raw_frames(env)
+    return is_ours_to_make and keywords == registered.kwargs and spec.max_episode_steps == registered.max_episode_steps

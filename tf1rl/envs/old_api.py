@@ -1,0 +1,82 @@
+"""Environments written for ``gym``, as Gymnasium ones."""
+
+import inspect
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from tf1rl.errors import Error
+
+
+def adapted(env: Any) -> gymnasium.Env[Any, Any]:
+    """The environment itself if it has Gymnasium's interface, or else a wrapper that has."""
+    if isinstance(env, gymnasium.vector.VectorEnv) or hasattr(env, "num_envs"):
+        raise Error("tf1rl steps several environments by itself. Pass an id or a factory of one, and set n_envs.")
+    if absent := [name for name in ("reset", "step", "observation_space", "action_space") if not hasattr(env, name)]:
+        raise Error(f"A {type(env).__name__} is not an environment: it has no {', '.join(absent)}.")
+    if isinstance(env, gymnasium.Env) and "seed" in inspect.signature(env.reset).parameters:
+        return env
+    return OldApi(env)
+
+
+class OldApi(gymnasium.Env[Any, Any]):
+    """Takes ``seed()``, a bare ``reset()`` and a ``step()`` of four values, or any mix of them with the new forms."""
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+        self.observation_space = _converted(env.observation_space)
+        self.action_space = _converted(env.action_space)
+        # A wrapper's reset(**kwargs) says nothing, so the innermost environment decides.
+        parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters
+        outer = inspect.signature(env.reset).parameters
+        passes_keywords = "seed" in outer or any(p.kind is p.VAR_KEYWORD for p in outer.values())
+        self._reset_takes_seed = "seed" in parameters and passes_keywords
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if self._reset_takes_seed:
+            result = self.env.reset(seed=seed)
+        else:
+            if seed is not None and hasattr(self.env, "seed"):
+                self.env.seed(seed)
+            result = self.env.reset()
+        has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+        return result if has_info else (result, {})
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, *endings, info = self.env.step(action)
+        info = info or {}
+        if len(endings) == 2:
+            return observation, reward, endings[0], endings[1], info
+        timed_out = bool(endings[0] and info.get("TimeLimit.truncated"))
+        return observation, reward, bool(endings[0]) and not timed_out, timed_out, info
+
+    def render(self) -> Any:
+        takes_mode = "mode" in inspect.signature(self.env.render).parameters
+        return self.env.render(mode="rgb_array") if takes_mode else self.env.render()
+
+    def close(self) -> None:
+        if hasattr(self.env, "close"):
+            self.env.close()
+
+
+def _converted(space: Any) -> spaces.Space[Any]:
+    """Gymnasium's twin of a ``gym`` space. They share their names and attributes, but not their classes."""
+    if isinstance(space, spaces.Space):
+        return space
+    kinds = [cls.__name__ for cls in type(space).__mro__]
+    if "Box" in kinds:
+        dtype = np.dtype(getattr(space, "dtype", np.float32))
+        return spaces.Box(np.asarray(space.low, dtype), np.asarray(space.high, dtype), dtype=dtype.type)
+    if "Discrete" in kinds:
+        return spaces.Discrete(space.n, start=getattr(space, "start", 0))
+    if "MultiDiscrete" in kinds:
+        return spaces.MultiDiscrete(space.nvec)
+    if "MultiBinary" in kinds:
+        return spaces.MultiBinary(space.n)
+    if "Dict" in kinds:
+        return spaces.Dict({key: _converted(part) for key, part in space.spaces.items()})
+    if "Tuple" in kinds:
+        return spaces.Tuple([_converted(part) for part in space.spaces])
+    raise Error(f"tf1rl cannot use the space {space!r}.")

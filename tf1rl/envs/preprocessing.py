@@ -1,0 +1,67 @@
+"""The part of the graph that turns stored observations into what a network sees."""
+
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from gymnasium import spaces
+
+from tf1rl.envs.normalization import RunningMoments
+from tf1rl.envs.spaces import ObservationCodec, Path, Space, choice_counts, is_image, shape_of
+
+
+class Preprocessor:
+    """Bytes go to [0, 1], images to NHWC, choices to one-hot vectors, and a packed row back to its Dict or Tuple."""
+
+    def __init__(self, codec: ObservationCodec, normalize: bool) -> None:
+        self._codec = codec
+        self._moments = {
+            path: RunningMoments("observation_statistics" + (f"_{place}" if place else ""), list(shape_of(leaf)))
+            for place, (path, leaf) in enumerate(codec.leaves)
+            if normalize and isinstance(leaf, spaces.Box) and leaf.dtype != np.uint8
+        }
+
+    def placeholder(self, name: str) -> tf.Tensor:
+        return tf.placeholder(self._codec.dtype, [None, *self._codec.shape], name)
+
+    def __call__(self, stored: tf.Tensor) -> Any:
+        parts = self._unpacked(stored)
+        features = {path: self._features(parts[path], path, leaf) for path, leaf in self._codec.leaves}
+        return _nested(self._codec.space, features)
+
+    def update(self, stored: tf.Tensor) -> tf.Operation:
+        """An op that adds a batch of observations to the statistics."""
+        parts = self._unpacked(stored)
+        return tf.group([moments.update(parts[path]) for path, moments in self._moments.items()])
+
+    def _unpacked(self, stored: tf.Tensor) -> dict[Path, tf.Tensor]:
+        if not self._codec.is_packed:
+            return {(): stored}
+        shapes = {path: shape_of(leaf) for path, leaf in self._codec.leaves}
+        pieces = tf.split(stored, [math.prod(shape) for shape in shapes.values()], axis=1)
+        return {path: tf.reshape(piece, [-1, *shapes[path]]) for path, piece in zip(shapes, pieces, strict=True)}
+
+    def _features(self, x: tf.Tensor, path: Path, leaf: Space) -> tf.Tensor:
+        if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+            counts = choice_counts(leaf)
+            choices = tf.reshape(tf.cast(x, tf.int32), [-1, len(counts)]) - np.ravel(leaf.start).astype(np.int32)
+            return tf.concat([tf.one_hot(choices[:, place], count) for place, count in enumerate(counts)], axis=1)
+        x = tf.cast(x, tf.float32)
+        if path in self._moments:
+            x = self._moments[path].standardise(x)
+        if isinstance(leaf, spaces.Box) and leaf.dtype == np.uint8 and leaf.high.max() > 1:
+            x /= float(leaf.high.max())
+        shape = shape_of(leaf)
+        if not shape or (is_image(leaf) and len(shape) == 2):
+            return x[..., None]
+        is_channels_first = is_image(leaf) and shape[0] < min(shape[1:])
+        return tf.transpose(x, [0, 2, 3, 1]) if is_channels_first else x
+
+
+def _nested(space: Space, features: dict[Path, tf.Tensor], path: Path = ()) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _nested(part, features, (*path, key)) for key, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_nested(part, features, (*path, place)) for place, part in enumerate(space.spaces))
+    return features[path]

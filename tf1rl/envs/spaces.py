@@ -1,0 +1,194 @@
+"""Between an environment's values and the arrays that graphs and replays hold."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from tf1rl.errors import Error, InvalidValue
+
+Space = spaces.Space[Any]
+Path = tuple[str | int, ...]
+
+_LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+class ObservationCodec:
+    """Each observation is one array. A Dict or a Tuple is packed into a flat row, which the graph takes apart."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.leaves = list(_leaves(space))
+        self.is_packed = isinstance(space, spaces.Dict | spaces.Tuple)
+        size = sum(math.prod(shape_of(leaf)) for _, leaf in self.leaves)
+        self.shape = (size,) if self.is_packed else shape_of(space)
+        dtypes = {_stored_type(leaf) for _, leaf in self.leaves}
+        self.dtype = np.dtype(dtypes.pop() if len(dtypes) == 1 else np.float32)
+
+    def encode(self, observation: Any) -> Any:
+        if not self.is_packed:
+            return observation
+        return np.concatenate([np.ravel(_at(observation, path)) for path, _ in self.leaves])
+
+    def encode_batch(self, observations: Any) -> np.ndarray:
+        """A batch as a user gives it: an array, a list, or for a Dict either a dict of batches or a list of dicts."""
+        try:
+            if isinstance(observations, Mapping) and self.is_packed:
+                parts = [(np.asarray(_at(observations, path)), shape_of(leaf)) for path, leaf in self.leaves]
+                if any(part.shape[1:] != shape or not part.ndim for part, shape in parts):
+                    raise ValueError("an entry has another shape, or no batch axis")
+                batch = np.concatenate([part.reshape(len(part), -1) for part, _ in parts], axis=1)
+            else:
+                batch = np.asarray([*map(self.encode, observations)] if self.is_packed else observations)
+            if self.dtype.kind != "f" and batch.dtype.kind == "f" and (batch != np.round(batch)).any():
+                raise ValueError("they hold fractions; pass them unscaled, as the environment gives them")
+            batch = batch.astype(self.dtype, order="C", copy=False)
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise InvalidValue(f"These are not a batch of observations of {summary(self.space)}: {error}.") from None
+        if batch.shape[1:] != self.shape or not batch.ndim:
+            hint = " For one observation, pass [observation]." if batch.shape == self.shape else ""
+            wanted = ", ".join(map(str, ("batch", *self.shape)))
+            raise InvalidValue(f"Observations must have the shape ({wanted}), but have {batch.shape}.{hint}")
+        return batch
+
+
+class ActionCodec:
+    """In a graph, choices count from 0, and anything but a single choice is a flat vector."""
+
+    def __init__(self, space: Space) -> None:
+        is_real = isinstance(space, spaces.Box)
+        if not isinstance(space, _LEAVES) or (is_real and np.dtype(space.dtype).kind != "f"):
+            raise Error(
+                f"tf1rl cannot act in {summary(space)}. It needs Discrete, MultiDiscrete, MultiBinary or a float Box."
+            )
+        self.space = space
+        self._env_shape = shape_of(space)
+        self.shape = () if isinstance(space, spaces.Discrete) else (math.prod(self._env_shape),)
+        self.dtype = np.dtype(np.float32 if is_real else np.int32)
+        self._start = getattr(space, "start", 0)
+
+    def decode(self, actions: np.ndarray) -> np.ndarray:
+        """A batch of actions as the environment takes them: offset or clipped, and in its shape and type."""
+        space = self.space
+        actions = actions.reshape(len(actions), *self._env_shape)
+        if isinstance(space, spaces.Box):
+            return np.minimum(np.maximum(actions, space.low), space.high).astype(space.dtype, copy=False)
+        return (actions + self._start).astype(space.dtype, copy=False)
+
+    def decode_each(self, actions: np.ndarray) -> Sequence[Any]:
+        """As ``decode``, but a Discrete action is a Python int, which environments check and index with quickest."""
+        if self.shape:
+            return list(self.decode(actions))
+        return [action + int(self._start) for action in actions.tolist()]
+
+    def encode_batch(self, actions: Any) -> np.ndarray:
+        batch = np.asarray(actions)
+        if not batch.ndim or math.prod(batch.shape[1:]) != math.prod(self._env_shape):
+            raise InvalidValue(f"Actions of {summary(self.space)} cannot have the shape {batch.shape}.")
+        batch = batch.reshape(len(batch), *self._env_shape) - self._start
+        if not isinstance(self.space, spaces.Box):
+            counts = choice_counts(self.space).reshape(self._env_shape)
+            if (unfit := (batch < 0) | (batch >= counts) | (batch != np.round(batch))).any():
+                raise InvalidValue(f"Action {np.argwhere(unfit)[0, 0]} of the data is not in {summary(self.space)}.")
+        return batch.reshape(len(batch), *self.shape).astype(self.dtype)
+
+    def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Uniform actions. Along an axis with no bound they are standard normal."""
+        shape = (count, *self.shape)
+        if not isinstance(self.space, spaces.Box):
+            return (rng.random(shape) * choice_counts(self.space).reshape(self.shape)).astype(self.dtype)
+        low, high = (bound.ravel().astype(np.float64) for bound in (self.space.low, self.space.high))
+        if self.space.is_bounded():
+            return rng.uniform(low, high, shape).astype(self.dtype)
+        return np.clip(rng.standard_normal(shape), low, high).astype(self.dtype)
+
+
+def shape_of(space: Space) -> tuple[int, ...]:
+    return tuple(int(size) for size in space.shape or ())
+
+
+def choice_counts(space: Any) -> np.ndarray:
+    """How many choices each entry of a Discrete, MultiDiscrete or MultiBinary has."""
+    if isinstance(space, spaces.MultiBinary):
+        return np.full(math.prod(space.shape), 2)
+    return np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+
+
+def is_image(space: Space) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) in (2, 3)
+
+
+def summary(space: Space) -> str:
+    """A space in a few words. Its own repr may run to pages of bounds."""
+    if isinstance(space, spaces.Dict):
+        return "Dict(" + ", ".join(f"{key}: {summary(space[key])}" for key in sorted(space.spaces)) + ")"
+    if isinstance(space, spaces.Tuple):
+        return "Tuple(" + ", ".join(map(summary, space.spaces)) + ")"
+    if isinstance(space, spaces.Box):
+        return f"Box{shape_of(space)}" + ("" if np.dtype(space.dtype).kind == "f" else f" of {space.dtype}")
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        start = f", start={space.start}" if np.any(space.start) else ""
+        return f"{type(space).__name__}({', '.join(map(str, choice_counts(space)))}{start})"
+    return type(space).__name__ + str(space.shape or "")
+
+
+def to_plain(space: Space, with_bounds: bool) -> dict[str, Any]:
+    """A space as JSON data, which ``from_plain`` reads. Observations need no bounds, and an image's would be large."""
+    if isinstance(space, spaces.Dict):
+        return {"Dict": [[key, to_plain(part, with_bounds)] for key, part in space.spaces.items()]}
+    if isinstance(space, spaces.Tuple):
+        return {"Tuple": [to_plain(part, with_bounds) for part in space.spaces]}
+    if isinstance(space, spaces.Box):
+        plain = {"shape": shape_of(space), "dtype": np.dtype(space.dtype).name}
+        bounds = {"low": space.low.ravel().tolist(), "high": space.high.ravel().tolist()} if with_bounds else {}
+        return {"Box": plain | bounds}
+    if isinstance(space, spaces.Discrete):
+        return {"Discrete": {"n": int(space.n), "start": int(space.start)}}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"MultiDiscrete": {"nvec": space.nvec.tolist(), "start": space.start.tolist()}}
+    return {"MultiBinary": {"n": shape_of(space)}}
+
+
+def from_plain(plain: Mapping[str, Any]) -> Space:
+    ((kind, content),) = plain.items()
+    if kind == "Dict":
+        return spaces.Dict([(key, from_plain(part)) for key, part in content])
+    if kind == "Tuple":
+        return spaces.Tuple([from_plain(part) for part in content])
+    if kind == "Box":
+        shape, dtype = tuple(content["shape"]), np.dtype(content["dtype"])
+        if "low" not in content:
+            return spaces.Box(0, 1, shape, dtype.type)
+        low, high = (np.array(content[side], dtype).reshape(shape) for side in ("low", "high"))
+        return spaces.Box(low, high, dtype=dtype.type)
+    makers: dict[str, Any] = {cls.__name__: cls for cls in _LEAVES}
+    space: Space = makers[kind](**content)
+    return space
+
+
+def _leaves(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces):
+            yield from _leaves(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for place, part in enumerate(space.spaces):
+            yield from _leaves(part, (*path, place))
+    elif isinstance(space, _LEAVES):
+        yield path, space
+    else:
+        where = f" at {'/'.join(map(str, path))}" if path else ""
+        raise Error(f"tf1rl cannot observe the {summary(space)} space{where}. Drop or convert it with a wrapper.")
+
+
+def _at(value: Any, path: Path) -> Any:
+    for key in path:
+        value = value[key]
+    return value
+
+
+def _stored_type(leaf: Space) -> type:
+    if isinstance(leaf, spaces.Box):
+        return np.uint8 if leaf.dtype == np.uint8 else np.float32
+    return np.int32

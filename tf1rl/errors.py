@@ -1,0 +1,54 @@
+"""The errors that a user can cause, and the pieces that their messages share."""
+
+import difflib
+import sys
+from collections.abc import Iterable, Sequence
+
+
+class Error(Exception):
+    """The parent of every error that a user can cause. Its message names the cause."""
+
+
+class InvalidValue(Error, ValueError):
+    """An argument or a setting has a value that it cannot take."""
+
+
+class DamagedFile(Error):
+    """A saved file is missing or unreadable."""
+
+
+class RunFailed(Error):
+    """Training stopped on a fault: a full disk, a NaN or a failing environment."""
+
+
+class EnvironmentFailed(RunFailed):
+    """An environment raised. Its exception is the ``__cause__``."""
+
+    @classmethod
+    def in_method(cls, method: str, error: BaseException) -> "EnvironmentFailed":
+        return cls(f"The environment's {method}() failed with {type(error).__name__}: {str(error).rstrip('.')}.")
+
+
+def missing_extra(what: str, extra: str) -> Error:
+    return Error(f'{what} needs the {extra} extra. In the tf1rl folder, run: pip install ".[{extra}]"')
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the closest known word, or lists a short choice, or is empty."""
+    by_lower_case = {name.lower(): name for name in known}
+    matches = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1)
+    if matches:
+        return f" Did you mean {by_lower_case[matches[0]]}?"
+    if 0 < len(by_lower_case) <= 12:
+        return f" Choose from: {', '.join(by_lower_case.values())}."
+    return ""
+
+
+def abridged(names: Sequence[str], most: int = 8) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def notify(message: str) -> None:
+    """Tell the user something that is not a result, and so does not belong on standard output."""
+    print(f"tf1rl: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,28 @@
+"""Refusing what cannot fit in memory at the start, rather than being killed hours later."""
+
+import contextlib
+from pathlib import Path
+
+import psutil
+
+from tf1rl.errors import Error
+
+
+def require_memory(size: int, what: str, remedy: str) -> None:
+    if size > (limit := memory_limit()):
+        raise Error(f"{what} needs {in_units(size)}, but there is only {in_units(limit)} of memory. {remedy}")
+
+
+def memory_limit() -> int:
+    """The machine's memory, or the smaller share that a container or a cluster job has been given."""
+    limits = [psutil.virtual_memory().total]
+    with contextlib.suppress(OSError):  # only Linux has control groups
+        group = Path(Path("/proc/self/cgroup").read_text().strip().rpartition(":/")[2])
+        for folder in (group, *group.parents):
+            with contextlib.suppress(OSError, ValueError):
+                limits.append(int(Path("/sys/fs/cgroup", folder, "memory.max").read_text()))
+    return int(min(limits))
+
+
+def in_units(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"

@@ -1,0 +1,76 @@
+"""Encoders, which turn observations into one row of features for each sample."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import tensorflow.compat.v1 as tf
+
+from tf1rl.errors import Error, nearest
+from tf1rl.nn.initializers import Initializer
+from tf1rl.nn.layers import Activation, conv2d, flatten
+from tf1rl.nn.normalization import accepted_flags
+from tf1rl.registry import find
+
+Observation = tf.Tensor | Mapping[str, "Observation"]
+
+ACTIVATIONS: dict[str, Activation] = {
+    "relu": tf.nn.relu,
+    "tanh": tf.tanh,
+    "elu": tf.nn.elu,
+    "leaky_relu": tf.nn.leaky_relu,
+    "swish": lambda x: x * tf.sigmoid(x),
+}
+SMALLEST_CNN_IMAGE = 36
+
+
+@dataclass(frozen=True)
+class Encoder:
+    build: Callable[[Observation, bool, Initializer | None], tf.Tensor]
+    hidden: tuple[int, ...] | None
+    """The dense layers that follow by default, or None for the algorithm's own."""
+
+
+def choose_encoder(network: str | Callable[..., tf.Tensor]) -> Encoder:
+    """A built-in encoder by its name, or a user's function, itself or as ``module:function``."""
+    if isinstance(network, str) and ":" not in network:
+        if network not in ENCODERS:
+            known = ["auto", *ENCODERS]
+            raise Error(f"Unknown network {network}.{nearest(network, known)} Name your own as module:function.")
+        return ENCODERS[network]
+    function = find(network) if isinstance(network, str) else network
+    if not callable(function):
+        raise Error(f"network must be a name or a function, but got {network!r}.")
+
+    def build(observation: Observation, training: bool, _: Initializer | None) -> tf.Tensor:
+        features = function(observation, **accepted_flags(function, training))
+        if not tf.is_tensor(features):
+            raise Error(f"The network function must return one tensor of features, but returned {features!r}.")
+        return flatten(features)
+
+    return Encoder(build, hidden=())
+
+
+def _side_by_side(observation: Observation, training: bool, initializer: Initializer | None) -> tf.Tensor:
+    return _joined([flatten(part) for part in tf.nest.flatten(observation)])
+
+
+def _nature_cnn(observation: Observation, training: bool, initializer: Initializer | None) -> tf.Tensor:
+    """The convolutions of Mnih et al. (2015) on each image. A Dict's other entries pass by them."""
+    parts = tf.nest.flatten(observation)
+    is_image = [part.shape.rank == 4 and min(part.shape.as_list()[1:3]) >= SMALLEST_CNN_IMAGE for part in parts]
+    if not any(is_image):
+        shapes = ", ".join(str(tuple(part.shape.as_list()[1:])) for part in parts)
+        raise Error(f"nature_cnn needs images of at least 36x36 pixels, but the observations are {shapes}.")
+    rows = []
+    for x, convolve in zip(parts, is_image, strict=True):
+        for filters, size, stride in ((32, 8, 4), (64, 4, 2), (64, 3, 1)) if convolve else ():
+            x = conv2d(x, filters, size, stride, "valid", tf.nn.relu, kernel_initializer=initializer)
+        rows.append(flatten(x))
+    return _joined(rows)
+
+
+def _joined(rows: list[tf.Tensor]) -> tf.Tensor:
+    return rows[0] if len(rows) == 1 else tf.concat(rows, axis=1)
+
+
+ENCODERS = {"mlp": Encoder(_side_by_side, hidden=None), "nature_cnn": Encoder(_nature_cnn, hidden=(512,))}

@@ -1,0 +1,83 @@
+"""Layer norm as ``tf.contrib.layers`` had it, and batch norm as ``tf.layers`` had it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from tf1rl.nn.layers import Activation, activate, channels, layer_scope
+
+Normalization = Callable[..., tf.Tensor]
+
+
+def layer_norm(
+    x: tf.Tensor, *, trainable: bool = True, name: str | None = None, reuse: bool | None = None
+) -> tf.Tensor:
+    """Standardise each sample over all of its axes, then scale and shift each channel."""
+    with layer_scope(name, "LayerNorm", reuse):
+        beta = _per_channel("beta", x, 0.0, trainable)
+        gamma = _per_channel("gamma", x, 1.0, trainable)
+        mean, variance = tf.nn.moments(x, list(range(1, x.shape.rank)), keep_dims=True)
+        return tf.nn.batch_normalization(x, mean, variance, beta, gamma, 1e-12)
+
+
+def batch_norm(
+    x: tf.Tensor,
+    training: bool | tf.Tensor = False,
+    *,
+    momentum: float = 0.99,
+    epsilon: float = 1e-3,
+    trainable: bool = True,
+    name: str | None = None,
+    reuse: bool | None = None,
+) -> tf.Tensor:
+    """Standardise each channel by the batch's statistics in training, and by their moving averages otherwise.
+
+    The ops that move the averages go into the ``UPDATE_OPS`` collection.
+    """
+    with layer_scope(name, "batch_normalization", reuse):
+        gamma = _per_channel("gamma", x, 1.0, trainable)
+        beta = _per_channel("beta", x, 0.0, trainable)
+        moving_mean = _per_channel("moving_mean", x, 0.0, trainable=False)
+        moving_variance = _per_channel("moving_variance", x, 1.0, trainable=False)
+        if not tf.is_tensor(training) and not training:
+            return tf.nn.batch_normalization(x, moving_mean, moving_variance, beta, gamma, epsilon)
+
+        batch_mean, batch_variance = tf.nn.moments(x, list(range(x.shape.rank - 1)))
+        mean = tf.where_v2(training, batch_mean, moving_mean)
+        variance = tf.where_v2(training, batch_variance, moving_variance)
+        if trainable:
+            if x.shape.rank == 4:  # TensorFlow 1's fused kernel, used for images only, averaged the unbiased variance
+                count = tf.cast(tf.reduce_prod(tf.shape(x)[:3]), x.dtype)
+                batch_variance *= count / tf.maximum(count - 1, 1)
+            rate = tf.where_v2(training, 1 - momentum, 0.0)
+            for moving, batch in ((moving_mean, batch_mean), (moving_variance, batch_variance)):
+                update = moving.assign_sub(rate * (moving - batch), read_value=False)
+                tf.add_to_collection(tf.GraphKeys.UPDATE_OPS, update)
+        return tf.nn.batch_normalization(x, mean, variance, beta, gamma, epsilon)
+
+
+def norm_activation(
+    x: tf.Tensor,
+    normalization: Normalization | None = None,
+    activation: Activation | None = None,
+    training: bool | tf.Tensor = False,
+    trainable: bool = True,
+) -> tf.Tensor:
+    """Normalise, then activate. The norm receives ``training`` and ``trainable`` if it accepts them."""
+    if normalization is not None:
+        x = normalization(x, **accepted_flags(normalization, training, trainable=trainable))
+    return activate(x, activation)
+
+
+def accepted_flags(function: Callable[..., Any], training: bool | tf.Tensor, **others: Any) -> dict[str, Any]:
+    """Those of the keywords that the function takes. tf-slim calls the training flag ``is_training``."""
+    parameters = inspect.signature(function).parameters
+    flags = {"is_training" if "is_training" in parameters else "training": training, **others}
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return {name: value for name, value in flags.items() if takes_any or name in parameters}
+
+
+def _per_channel(name: str, x: tf.Tensor, start: float, trainable: bool) -> tf.Variable:
+    return tf.get_variable(name, [channels(x)], initializer=tf.constant_initializer(start), trainable=trainable)

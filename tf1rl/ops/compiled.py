@@ -1,0 +1,56 @@
+"""Compiling a plain TF1 train op with XLA, for one minibatch or for a stack of them.
+
+The op's own subgraph is copied into a compiled function, so an algorithm never mentions ``tf.function``. Calling
+the network a second time would not do: collected regularisers and update ops would still point at the first copy.
+"""
+
+from collections.abc import Sequence
+
+import tensorflow as tf2
+import tensorflow.compat.v1 as tf
+
+from tf1rl.ops.subgraphs import extract
+
+
+class CompiledStep:
+    """``train_op`` and the ``results`` that go with it, as a function of the ``inputs`` placeholders."""
+
+    def __init__(self, train_op: tf.Operation, results: Sequence[tf.Tensor], inputs: Sequence[tf.Tensor]) -> None:
+        self._train_op, self._results, self._inputs = train_op, results, inputs
+        self._graph_def = extract([train_op, *results])
+        self._handles = []
+        for node in self._graph_def.node:
+            if node.op == "VarHandleOp":  # the copy must use the graph's variables, not make its own
+                self._handles.append(train_op.graph.get_tensor_by_name(f"{node.name}:0"))
+                node.op = "Placeholder"
+                node.ClearField("attr")
+                node.attr["dtype"].type = tf.resource.as_datatype_enum
+
+    def once(self) -> list[tf.Tensor]:
+        """The results of one step on the inputs."""
+        return list(tf2.function(self._step, jit_compile=True, autograph=False)(*self._inputs))
+
+    def repeated(self, count: int) -> tuple[list[tf.Tensor], tf.Tensor]:
+        """Placeholders for stacks of ``count`` inputs, and the mean of the first result over a step on each row."""
+        stacks = [tf.placeholder(tensor.dtype, [count, *tensor.shape.as_list()]) for tensor in self._inputs]
+
+        def all_steps(*stacks: tf.Tensor) -> tf.Tensor:
+            _, total = tf.while_loop(
+                lambda row, _: row < count,
+                lambda row, total: (row + 1, total + self._step(*[stack[row] for stack in stacks])[0]),
+                (0, tf.zeros(self._results[0].shape)),
+                parallel_iterations=1,
+            )
+            return total / count
+
+        return stacks, tf2.function(all_steps, jit_compile=True, autograph=False)(*stacks)
+
+    def _step(self, *values: tf.Tensor) -> list[tf.Tensor]:
+        present = {node.name for node in self._graph_def.node}
+        pairs = zip(self._inputs, values, strict=True)
+        bound = {tensor.name: value for tensor, value in pairs if tensor.op.name in present}
+        bound |= {handle.name: tf.identity(handle) for handle in self._handles}
+        names = [self._train_op.name, *(result.name for result in self._results)]
+        train_op, *results = tf.import_graph_def(self._graph_def, bound, names)
+        with tf.control_dependencies([train_op]):
+            return [tf.identity(result) for result in results]

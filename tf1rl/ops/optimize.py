@@ -1,0 +1,31 @@
+"""One gradient step."""
+
+from collections.abc import Sequence
+
+import tensorflow.compat.v1 as tf
+
+from tf1rl.errors import Error
+
+
+def gradient_step(
+    optimizer: tf.train.Optimizer,
+    loss: tf.Tensor,
+    variables: Sequence[tf.Variable],
+    *,
+    max_norm: float | None,
+    updates: Sequence[tf.Operation],
+    counter: tf.Variable | None = None,
+) -> tuple[tf.Operation, list[tuple[tf.Tensor, tf.Variable]]]:
+    """An op that runs ``updates`` and applies the clipped gradients, and those gradients with their variables."""
+    if loss.shape.rank not in (None, 0):
+        raise Error(f"The loss must be a scalar, but has the shape {loss.shape}. Take its tf.reduce_mean.")
+    pairs = zip(tf.gradients(loss, list(variables)), variables, strict=True) if variables else ()
+    reached = [(gradient, variable) for gradient, variable in pairs if gradient is not None]
+    if not reached:
+        raise Error("The loss does not depend on any of the variables that it should train.")
+    if max_norm is not None:
+        clipped, _ = tf.clip_by_global_norm([gradient for gradient, _ in reached], max_norm)
+        reached = [(gradient, variable) for gradient, (_, variable) in zip(clipped, reached, strict=True)]
+    # Waiting for the loss keeps a reported value from reading half-updated weights.
+    with tf.control_dependencies([loss, *updates]):
+        return optimizer.apply_gradients(reached, global_step=counter), reached

@@ -1,0 +1,48 @@
+"""A table that keeps its newest rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import numpy.typing as npt
+
+Layout = Mapping[str, tuple[tuple[int, ...], npt.DTypeLike]]
+"""The shape and type of one entry of each column."""
+
+
+class Ring:
+    """Rows are numbered in the order of their arrival, and row ``n`` lives in slot ``n % capacity``.
+
+    A row never changes once it is written, so a save has to write only the rows that are new.
+    """
+
+    def __init__(self, capacity: int, layout: Layout) -> None:
+        self.capacity = capacity
+        self.columns = {name: np.zeros((capacity, *shape), dtype) for name, (shape, dtype) in layout.items()}
+        self.end = 0
+        self._arrays = tuple(self.columns.values())
+
+    @property
+    def start(self) -> int:
+        """The number of the oldest row that is still held."""
+        return max(0, self.end - self.capacity)
+
+    def append(self, *columns: np.ndarray) -> None:
+        """Add rows, given as one array for each column. There may be at most ``capacity`` of them."""
+        count = len(columns[0])
+        slots = self._slots(self.end, self.end + count)
+        for array, values in zip(self._arrays, columns, strict=True):
+            array[slots] = values
+        self.end += count
+
+    def read(self, start: int, end: int) -> dict[str, np.ndarray]:
+        return {name: array[self._slots(start, end)] for name, array in self.columns.items()}
+
+    def _slots(self, start: int, end: int) -> slice | np.ndarray:
+        first = start % self.capacity
+        if first + end - start <= self.capacity:
+            return slice(first, first + end - start)
+        return np.arange(start, end) % self.capacity
+
+
+def row_bytes(layout: Layout) -> int:
+    return sum(int(np.prod(shape)) * np.dtype(dtype).itemsize for shape, dtype in layout.values())

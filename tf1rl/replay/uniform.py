@@ -1,0 +1,176 @@
+"""Uniform replay, with n-step returns."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from tf1rl.errors import Error, InvalidValue
+from tf1rl.memory import require_memory
+from tf1rl.replay.frames import FrameStore
+from tf1rl.replay.ring import Layout, Ring, row_bytes
+
+
+class Sample(NamedTuple):
+    """Transitions. The target for each is ``reward + discount * value(next_observation)``."""
+
+    observation: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    discount: np.ndarray
+    next_observation: np.ndarray
+    weight: np.ndarray
+    slot: np.ndarray
+
+
+class UniformReplay:
+    """The newest ``capacity`` transitions of ``n_envs`` environments that step together.
+
+    Give ``frame_stack`` for uint8 images that hold that many frames on their last axis, to store each frame once.
+    """
+
+    def __init__(
+        self,
+        capacity: int,
+        observation_shape: tuple[int, ...],
+        action_shape: tuple[int, ...] = (),
+        *,
+        observation_dtype: npt.DTypeLike = np.float32,
+        action_dtype: npt.DTypeLike = np.int32,
+        gamma: float = 0.99,
+        n_step: int = 1,
+        n_envs: int = 1,
+        frame_stack: int | None = None,
+    ) -> None:
+        if not 1 <= n_envs <= capacity or n_step < 1:
+            raise InvalidValue("A replay needs n_step of at least 1, and room for one step of every environment.")
+        if frame_stack and (np.dtype(observation_dtype) != np.uint8 or observation_shape[-1] % frame_stack):
+            raise InvalidValue(f"frame_stack needs uint8 observations whose last axis holds {frame_stack} frames.")
+        stored = ((frame_stack,), np.int64) if frame_stack else (observation_shape, observation_dtype)
+        layout: Layout = {
+            "observation": stored,
+            "action": (action_shape, action_dtype),
+            "reward": ((), np.float32),
+            "terminated": ((), bool),
+            "continues": ((), bool),  # whether the step follows its environment's previous row in one episode
+            "next_observation": stored,
+        }
+        self.nbytes = capacity * row_bytes(layout)
+        if frame_stack:
+            frame_bytes = row_bytes(FrameStore.layout(observation_shape, frame_stack))
+            self.nbytes += FrameStore.frames_needed(capacity, frame_stack, n_envs) * frame_bytes
+        require_memory(self.nbytes, f"A replay of {capacity:,} transitions", "Lower buffer_size.")
+
+        self._gamma, self._n_step, self._n_envs = np.float32(gamma), n_step, n_envs
+        self._rows = Ring(capacity, layout)
+        self._frames = FrameStore(capacity, observation_shape, frame_stack, n_envs) if frame_stack else None
+        self._continuing = np.zeros(n_envs, bool)
+        self._first_whole_row = 0
+
+    def __len__(self) -> int:
+        return self._rows.end - self._start
+
+    @property
+    def added(self) -> int:
+        """How many transitions it has been given."""
+        return self._rows.end
+
+    def add(
+        self,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        terminated: Any,
+        truncated: Any,
+        next_observations: Any,
+    ) -> None:
+        """Add one step of every environment. Each argument has ``n_envs`` rows."""
+        if len(observations) != self._n_envs:
+            raise InvalidValue(f"add takes one row for each of {self._n_envs} environments, not {len(observations)}.")
+        if self._frames is not None:
+            observations, next_observations = self._frames.add(np.asarray(observations), np.asarray(next_observations))
+        self._rows.append(observations, actions, rewards, terminated, self._continuing, next_observations)
+        if self._n_step > 1:
+            self._continuing = ~np.logical_or(terminated, truncated)
+        if self._frames is not None:
+            self._drop_rows_without_frames(self._frames.ring.start)
+
+    def end_episode(self, env: int) -> None:
+        """Count an environment's last step as truncated, so that no return runs on into its next one."""
+        self._continuing[env] = False
+
+    def sample(self, batch_size: int, rng: np.random.Generator) -> Sample:
+        self._require_rows()
+        # Quicker than rng.integers, and biased by less than one part in a million for any capacity that fits.
+        rows = self._start + (rng.random(batch_size) * len(self)).astype(np.int64)
+        return self._transitions(rows % self._rows.capacity, np.ones(batch_size, np.float32))
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything that ``set_state`` needs. The rows are handed over as rings, without a copy."""
+        state = {"rows": self._rows, "continuing": self._continuing, "first_whole_row": self._first_whole_row}
+        if self._frames is not None:
+            state |= {"frames": self._frames.ring, "latest_frames": self._frames.latest}
+        return state
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Take over the state of a replay that was made with the same arguments."""
+        _copy_ring(state["rows"], self._rows)
+        self._continuing, self._first_whole_row = np.array(state["continuing"]), state["first_whole_row"]
+        if self._frames is not None:
+            _copy_ring(state["frames"], self._frames.ring)
+            self._frames.latest = np.array(state["latest_frames"])
+
+    @property
+    def _start(self) -> int:
+        return max(self._rows.start, self._first_whole_row)
+
+    def _require_rows(self) -> None:
+        if not len(self):
+            raise Error("The replay is empty.")
+
+    def _drop_rows_without_frames(self, oldest_frame: int) -> None:
+        numbers = self._rows.columns["observation"]
+        # Environments take turns, so a row may hold an older frame than the rows before it, but only by this much.
+        reach = 4 * self._n_envs * numbers.shape[1]
+        for row in range(self._start, self._rows.end):
+            oldest_used = numbers[row % self._rows.capacity].min()
+            if oldest_used < oldest_frame:
+                self._first_whole_row = row + 1
+            elif oldest_used >= oldest_frame + reach or not oldest_frame:
+                break
+
+    def _transitions(self, slots: np.ndarray, weights: np.ndarray) -> Sample:
+        columns = self._rows.columns
+        if self._n_step == 1:
+            last, reward, discount = slots, columns["reward"].take(slots), self._gamma
+        else:
+            last, reward, discount = self._n_step_returns(slots)
+        observation = columns["observation"].take(slots, axis=0)
+        next_observation = columns["next_observation"].take(last, axis=0)
+        if self._frames is not None:
+            observation, next_observation = map(self._frames.observations, (observation, next_observation))
+        discount = discount * ~columns["terminated"].take(last)
+        action = columns["action"].take(slots, axis=0)
+        return Sample(observation, action, reward, discount, next_observation, weights, slots)
+
+    def _n_step_returns(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+        """Each window's last slot, discounted reward and discount. It stops at an episode's end or the newest row."""
+        rows = self._rows
+        offsets = np.arange(self._n_step) * self._n_envs
+        window = (slots[:, None] + offsets) % rows.capacity
+        rows_after = (rows.end - 1 - slots) % rows.capacity
+        follows = rows.columns["continues"][window] & (offsets <= rows_after[:, None])
+        follows[:, 0] = True
+        included = np.logical_and.accumulate(follows, axis=1)
+        length = included.sum(axis=1)
+        powers = self._gamma ** np.arange(self._n_step + 1, dtype=np.float32)
+        reward = (rows.columns["reward"][window] * included * powers[:-1]).sum(axis=1)
+        return window[np.arange(len(slots)), length - 1], reward, powers[length]
+
+
+def _copy_ring(source: Ring, target: Ring) -> None:
+    if source is not target:
+        for name, column in target.columns.items():
+            column[:] = source.columns[name]
+        target.end = source.end

@@ -1,0 +1,1 @@
+"""The two training loops, and what surrounds them: settings, evaluation, logs and the run folder."""

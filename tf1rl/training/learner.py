@@ -1,0 +1,221 @@
+"""``Agent.learn``: the steps, and between them the logs, evaluations, saves and progress."""
+
+import contextlib
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from tf1rl.envs.making import Env
+from tf1rl.errors import Error, RunFailed, notify
+from tf1rl.files import shown
+from tf1rl.memory import in_units
+from tf1rl.saving import writing_in
+from tf1rl.settings import declared
+from tf1rl.training.evaluation import ENVS_AT_ONCE, play
+from tf1rl.training.history import EVAL_LENGTH_KEY, EVAL_RETURN_KEY, STEPS_KEY
+from tf1rl.training.interrupts import HeldSignals
+from tf1rl.training.progress import Show, progress_display
+from tf1rl.training.run import Run
+
+if TYPE_CHECKING:
+    from tf1rl.agent import Agent
+
+Callback = Callable[[Any], object]
+
+_SECONDS_BETWEEN_SAVES, _SECONDS_BETWEEN_SHOWS = 60.0, 0.25
+# Far from the seeds that `evaluate` uses by default, so that best/ is not chosen on the episodes that later score it.
+_EVALUATION_SEED = 1_000_000
+
+
+class Learner:
+    def __init__(self, agent: "Agent", run: Run) -> None:
+        self._agent, self._run = agent, run
+        self._evaluation_envs: list[Env] = []
+
+    def learn(self, steps: int | None, callback: Callback | None) -> None:
+        agent, run, settings = self._agent, self._run, self._agent.settings
+        run.require_usable()
+        if run.is_learning:
+            raise Error("This agent is already learning.")
+        steps = settings.steps if steps is None else declared(type(settings))["steps"].read(steps)
+        if agent.steps >= steps and not self._is_report_due():
+            run.describe()
+            notify(f"nothing left to do: the run has made {agent.steps:,} steps. Ask for more steps to extend it.")
+            return
+        settings.steps, settings.horizon = steps, settings.horizon or steps
+        self._announce()
+        keys = [*agent._logs(), "train/n_updates", *(f"train/{name}" for name in agent._updater.log_names)]
+        with HeldSignals() as signals, self._learning():
+            run.describe()
+            with run.history.recording(run.path, agent._setup.source.name, keys, agent.steps):
+                self._enter_environments()
+                if run.saved_at is None:
+                    self._save()  # so that a run with logs always has a checkpoint
+                with progress_display(agent.steps, steps, agent.quiet) as show:
+                    self._loop(steps, callback, signals, show)
+                self._finish(was_stopped=signals.received is not None)
+
+    def close(self) -> None:
+        while self._evaluation_envs:
+            self._agent._setup.source.close(self._evaluation_envs.pop())
+
+    def _loop(self, steps: int, callback: Callback | None, signals: HeldSignals, show: Show) -> None:
+        agent, run, settings = self._agent, self._run, self._agent.settings
+        advance, finished, clock = agent._advance, agent._group.finished, time.monotonic
+        next_report = self._report_if_due(signals)
+        next_save = _next_multiple(agent.steps, settings.save_every)
+        shown_at = saved_at = clock()
+        while agent.steps < steps and signals.received is None:
+            try:
+                advance()
+            except BaseException:
+                run.tear()
+                raise
+            if finished:
+                self._record_episodes()
+            if agent.steps >= next_report:
+                next_report = self._report_if_due(signals)
+            if (now := clock()) - shown_at > _SECONDS_BETWEEN_SHOWS:
+                shown_at = now
+                show(agent.steps, run.history.recent_return)
+                if settings.save_every is None and now - saved_at > _SECONDS_BETWEEN_SAVES:
+                    next_save = agent.steps
+            if agent.steps >= next_save:
+                self._save()
+                next_save, saved_at = _next_multiple(agent.steps, settings.save_every), clock()
+            if callback is not None and not self._may_go_on(callback):
+                break
+        if signals.received is None:  # after a hang-up there may be no terminal left to write to
+            show(agent.steps, run.history.recent_return)
+
+    def _may_go_on(self, callback: Callback) -> bool:
+        try:
+            verdict = callback(self._agent)
+        except BaseException:
+            self._save()  # the run is between two steps, so nothing need be lost
+            raise
+        return not (isinstance(verdict, bool | np.bool_) and not verdict)
+
+    def _is_report_due(self) -> bool:
+        return self._agent.steps >= min(self._next_report())
+
+    def _next_report(self) -> tuple[float, float]:
+        settings, reported = self._agent.settings, self._run.history.reported_steps
+        return _next_multiple(reported, settings.log_every), _next_multiple(reported, settings.eval_every)
+
+    def _report_if_due(self, signals: HeldSignals) -> float:
+        """Evaluate and log as far as is due, and return the step of the next report.
+
+        A signal cuts an evaluation short. Its report then stays due, and the resumed run makes it.
+        """
+        agent, settings = self._agent, self._agent.settings
+        if not self._is_report_due():
+            return min(self._next_report())
+        values = {}
+        if agent.steps >= self._next_report()[1]:
+            act = agent.policy.seeded(deterministic=True, seed=0)
+            result = play(
+                act, self._evaluation_envs, settings.eval_episodes, _EVALUATION_SEED, lambda: signals.received
+            )
+            if result is None:
+                return agent.steps
+            self._run.save_if_best(result.mean_return)
+            values = {EVAL_RETURN_KEY: result.mean_return, EVAL_LENGTH_KEY: statistics.fmean(result.lengths)}
+        row = self._add_row(values)
+        self._run.history.reported_steps = agent.steps
+        if self._run.path is not None:
+            scalars = [tf.Summary.Value(tag=key, simple_value=value) for key, value in row.items() if key != STEPS_KEY]
+            with writing_in(self._run.path):
+                agent.writer.add_summary(tf.Summary(value=scalars), agent.steps)
+        return min(self._next_report())
+
+    def _add_row(self, values: dict[str, float]) -> dict[str, float]:
+        agent = self._agent
+        training = {
+            f"train/{name}": value for name, value in {"n_updates": agent.updates, **agent._update_logs()}.items()
+        }
+        return self._run.history.add_row(agent.steps, {**agent._logs(), **training, **values})
+
+    def _record_episodes(self) -> None:
+        for episode in self._agent._group.finished:
+            self._run.history.add_episode(episode)
+        self._agent._group.finished.clear()
+
+    def _enter_environments(self) -> None:
+        agent, run, settings, source = self._agent, self._run, self._agent.settings, self._agent._setup.source
+        wanted = min(settings.eval_episodes, ENVS_AT_ONCE if source.is_bundled else 1) if settings.eval_every else 0
+        while len(self._evaluation_envs) < wanted:
+            self._evaluation_envs.append(source.make(settings, settings.env_kwargs))
+        with run.changing():
+            if not agent._group.has_started:
+                agent._group.start()
+            elif not run.envs_are_in_place:
+                reasons = agent._group.reenter_episodes(settings.replay_episodes)
+                for env in reasons:
+                    agent._end_episode(env)
+                self._record_episodes()
+                if reasons:
+                    notify(
+                        f"the open episode of {len(reasons)} of {settings.n_envs} environments was closed as truncated, "
+                        f"because {next(iter(reasons.values()))}. Everything else is intact, but the resume is not exact."
+                    )
+        # Between two calls of learn, a user may play with an environment that they hold too.
+        run.envs_are_in_place = source.is_named
+
+    def _save(self) -> None:
+        if self._run.path is not None:
+            self._run.save()
+
+    def _finish(self, was_stopped: bool) -> None:
+        agent, run = self._agent, self._run
+        self._save()
+        # This row lies past the checkpoint's mark, so a run that is extended drops it, as if it had never stopped.
+        if not was_stopped and run.history.reported_steps < agent.steps:
+            self._add_row({})
+        if run.path is not None:
+            from tf1rl.training.curve import draw_curve  # Matplotlib is slow to import
+
+            with writing_in(run.path):
+                draw_curve(
+                    run.path, f"{type(agent).__name__} on {agent._setup.source.name}, seed {agent.settings.seed}"
+                )
+        if was_stopped:
+            where = f"and saved. The same command goes on from {shown(run.path)}" if run.path else "without a save_path"
+            notify(f"stopped at step {agent.steps:,} {where}.")
+        elif not agent.updates and not agent.quiet:
+            notify(f"{agent.steps:,} steps were too few for a first update, so the policy is still untrained.")
+
+    def _announce(self) -> None:
+        agent, settings = self._agent, self._agent.settings
+        if settings.final_learning_rate is not None and settings.horizon and settings.steps > settings.horizon:
+            notify(
+                f"this run's schedules end at step {settings.horizon:,}, its horizon. "
+                f"From there on the learning rate stays at {settings.final_learning_rate:g}."
+            )
+        if not agent.quiet:
+            facts = [f"preset {agent._setup.preset or 'none'}", f"seed {settings.seed}"]
+            if agent.replay is not None:
+                facts.append(f"replay of up to {in_units(agent.replay.nbytes)}")
+            notify(f"training {type(agent).__name__} on {agent._setup.source.name} ({', '.join(facts)}).")
+
+    @contextlib.contextmanager
+    def _learning(self) -> Iterator[None]:
+        run = self._run
+        run.is_learning = True
+        try:
+            yield
+        except RunFailed as error:
+            if run.saved_at is not None:
+                error.args = (f"{error} The last good checkpoint is at step {run.saved_at[0]:,}.",)
+            raise
+        finally:
+            run.is_learning = False
+
+
+def _next_multiple(steps: int, period: int | None) -> float:
+    return (steps // period + 1) * period if period else math.inf

@@ -1,0 +1,192 @@
+"""The on-policy loop: collect a rollout, estimate its advantages, and make a few passes over it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from tf1rl.agent import Agent
+from tf1rl.envs.group import Step
+from tf1rl.envs.normalization import RunningMoments
+from tf1rl.memory import require_memory
+from tf1rl.nn.encoders import Observation
+from tf1rl.ops.calls import Call
+from tf1rl.ops.subgraphs import Fetch
+from tf1rl.settings import setting
+from tf1rl.training.datas import read_datas, read_passes
+from tf1rl.training.returns import generalized_advantages, running_returns
+
+StopRule = Callable[[Mapping[str, float]], bool]
+
+_MOST_BYTES_AT_ONCE = 4_000_000  # a pass over a whole rollout of images would hold every activation of every one
+
+
+class Experience(NamedTuple):
+    """A minibatch. The old values are those of the policy that collected it."""
+
+    observation: Observation
+    action: tf.Tensor
+    advantage: tf.Tensor
+    value_target: tf.Tensor
+    old_value: tf.Tensor
+    old_log_prob: tf.Tensor
+
+
+class OnPolicyAgent(Agent):
+    """The parent of algorithms that learn from rollouts.
+
+    Their hooks call ``_set_policy``, ``_set_critic`` and ``_set_update``.
+    """
+
+    @dataclass
+    class Settings(Agent.Settings):
+        rollout_steps: int = setting(2048, "steps of each environment in a rollout", least=1)
+        epochs: int = setting(10, "passes over a rollout", least=1, most=10_000)
+        gae_lambda: float = setting(0.95, "GAE's lambda", least=0, most=1)
+        normalize_observations: bool = setting(False, "standardise observations by their running statistics")
+        normalize_rewards: bool = setting(False, "scale rewards by the running deviation of the return")
+
+    settings: Settings
+
+    def train(self, datas: Sequence[Any], training_epoches: int = 1, batch_size: int | None = None) -> dict[str, float]:
+        """Learn from the arrays ``(s, a, r, done, truncated, next_s)``, and return what the last update logged.
+
+        The rows are steps of the current policy, in their order. ``done`` marks terminations only.
+        """
+        self._run.require_usable()
+        epochs, batch_size = read_passes(training_epoches, self._batch_size if batch_size is None else batch_size)
+        names = "s", "a", "r", "done", "truncated", "next_s"
+        columns = read_datas(datas, names, self._observation_codec, self._action_codec)
+        rollout = Step(*(column[:, None] for column in columns))
+        # Where one row does not lead to the next, as between two environments' data, no advantage may cross.
+        jumps = (rollout.next_observation[:-1] != rollout.observation[1:]).reshape(-1, columns[0][0].size).any(axis=1)
+        rollout = rollout._replace(truncated=rollout.truncated | np.append(jumps, False)[:, None])
+        with self._run.between_steps():
+            self._learn_from(rollout, np.zeros(1), epochs, batch_size)
+        return self._update_logs()
+
+    def _set_critic(self, value: tf.Tensor, log_prob: tf.Tensor) -> None:
+        """Declare the value of ``self.observation``, and the log-probability of ``self.batch.action`` there."""
+        self._critic = [tf.reshape(value, [-1]), tf.reshape(log_prob, [-1])]
+
+    def _set_update(self, train_op: Fetch, logs: Mapping[str, tf.Tensor], stop: StopRule | None = None) -> None:
+        """Declare one gradient step and the scalars to log. ``stop(logs)``, asked after each pass, ends the passes."""
+        self._stop = stop
+        minibatches, remainder = divmod(self.settings.rollout_steps * self.settings.n_envs, self._batch_size)
+        usual_count = minibatches * (1 if stop or remainder else self.settings.epochs)
+        shape = {"inputs": self._inputs, "batch_size": self._batch_size, "usual_count": usual_count}
+        self._declare_update(train_op, logs, None, **shape)
+
+    def _normalizes_observations(self) -> bool:
+        return self.settings.normalize_observations
+
+    def _build_batch(self) -> None:
+        settings, codec = self.settings, self._action_codec
+        self._batch_size = min(settings.batch_size, settings.rollout_steps * settings.n_envs)
+        self._rollout, self._filled = self._empty_rollout(), 0
+        self._open_returns = np.zeros(settings.n_envs)
+
+        action = tf.placeholder(codec.dtype, [None, *codec.shape], "action")
+        scalars = [tf.placeholder(tf.float32, [None], name) for name in Experience._fields[2:]]
+        self._inputs = [self._stored_observation, action, *scalars]
+        self.batch = Experience(self.observation, action, *scalars)
+        self._observe = self._call([self._preprocessor.update(self._stored_observation)], observed=True)
+        if settings.normalize_rewards:
+            self._reward_feeds = [tf.placeholder(tf.float32, [None], name) for name in ("reward", "running_return")]
+            moments = RunningMoments("return_statistics", [])
+            with tf.control_dependencies([moments.update(self._reward_feeds[1])]):
+                self._scaled_reward = moments.scale(self._reward_feeds[0])
+
+    def _start_session(self, threads: int | None = None) -> None:
+        self._require_declared(_critic="_set_critic")
+        super()._start_session(threads)
+        self._values = Call(self.sess, self._critic[:1], self._inputs[:1])
+        self._values_and_log_probs = Call(self.sess, self._critic, self._inputs[:2])
+        if self.settings.normalize_rewards:
+            self._scale_rewards = Call(self.sess, [self._scaled_reward], self._reward_feeds)
+
+    def _empty_rollout(self) -> Step:
+        observations, actions = self._observation_codec, self._action_codec
+        size = self.settings.rollout_steps, self.settings.n_envs
+        observation = observations.shape, observations.dtype
+        flag: Any = (), np.dtype(bool)
+        layout = [observation, (actions.shape, actions.dtype), ((), np.dtype(np.float32)), flag, flag, observation]
+        nbytes = math.prod(size) * sum(math.prod(shape) * dtype.itemsize for shape, dtype in layout)
+        require_memory(nbytes, f"A rollout of {math.prod(size):,} steps", "Lower rollout_steps or n_envs.")
+        return Step(*(np.zeros((*size, *shape), dtype) for shape, dtype in layout))
+
+    def _advance(self) -> None:
+        step = self._step_environments(self._explore(self._group.observations))
+        for column, values in zip(self._rollout, step, strict=True):
+            column[self._filled] = values
+        self._filled += 1
+        if self._filled == self.settings.rollout_steps:
+            self._filled, epochs = 0, self.settings.epochs
+            self._open_returns = self._learn_from(self._rollout, self._open_returns, epochs, self._batch_size)
+
+    def _learn_from(self, rollout: Step, open_returns: np.ndarray, epochs: int, batch_size: int) -> np.ndarray:
+        """Update on arrays of the shape ``[steps, envs, ...]``, and return the running returns to carry on from."""
+        settings, size = self.settings, rollout.reward.shape
+        observations, actions = (column.reshape(-1, *column.shape[2:]) for column in rollout[:2])
+        rewards = rollout.reward
+        # The statistics move only here, so the old policy and the one being trained see the same inputs.
+        if settings.normalize_observations:
+            self._observe(observations)
+        if settings.normalize_rewards:
+            ended = rollout.terminated | rollout.truncated
+            returns, open_returns = running_returns(rewards, ended, settings.gamma, open_returns)
+            rewards = self._scale_rewards(self.rng, rewards.ravel(), returns.astype(np.float32).ravel())[0].reshape(
+                size
+            )
+
+        values, log_probs = self._in_pieces(self._values_and_log_probs, observations, actions)
+        next_values = np.roll(values.reshape(size), -1, axis=0)
+        leads_elsewhere = rollout.truncated.copy()
+        leads_elsewhere[-1] = True
+        (next_values[leads_elsewhere],) = self._in_pieces(self._values, rollout.next_observation[leads_elsewhere])
+        endings = rollout.terminated, rollout.truncated
+        advantages = generalized_advantages(
+            rewards, values.reshape(size), next_values, *endings, settings.gamma, settings.gae_lambda
+        ).ravel()
+        self._make_passes(
+            [observations, actions, advantages, advantages + values, values, log_probs], epochs, batch_size
+        )
+        return open_returns
+
+    def _make_passes(self, columns: Sequence[np.ndarray], epochs: int, batch_size: int) -> None:
+        length = len(columns[0])
+        # Passes that nothing has to come between go into one call.
+        joined = 1 if self._stop or length % batch_size else epochs
+        for _ in range(epochs // joined):
+            order = np.concatenate([self.rng.permutation(length) for _ in range(joined)])
+            counts = [*self._updater.split(len(order) // batch_size), *([1] if length % batch_size else [])]
+            pieces = np.split(order, np.cumsum(counts[:-1], dtype=int) * batch_size)
+            total = np.zeros(len(self._updater.log_names))
+            for count, rows in zip(counts, pieces, strict=True):
+                total += len(rows) * self._update([column.take(rows, axis=0) for column in columns], count)
+            self._updater.logs = (total / len(order)).astype(np.float32)
+            if self._stop and self._stop(self._update_logs()):
+                break
+
+    def _in_pieces(self, call: Call, *columns: np.ndarray) -> list[np.ndarray]:
+        rows = max(1, _MOST_BYTES_AT_ONCE // columns[0][0].nbytes)
+        starts = range(0, len(columns[0]), rows)
+        pieces = [call(self.rng, *(column[start : start + rows] for column in columns)) for start in starts]
+        return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
+
+    def _end_episode(self, env: int) -> None:
+        if self._filled:
+            self._rollout.truncated[self._filled - 1, env] = True
+        else:
+            self._open_returns[env] = 0
+
+    def _get_loop_state(self) -> dict[str, Any]:
+        return {"rollout": [column[: self._filled] for column in self._rollout], "open_returns": self._open_returns}
+
+    def _set_loop_state(self, state: Mapping[str, Any]) -> None:
+        self._filled, self._open_returns = len(state["rollout"][0]), state["open_returns"]
+        for column, saved in zip(self._rollout, state["rollout"], strict=True):
+            column[: self._filled] = saved

@@ -1,0 +1,49 @@
+"""The settings that every agent has. Periods count environment steps, summed over all environments."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tf1rl.envs.atari import AtariSettings
+from tf1rl.nn.encoders import ACTIVATIONS
+from tf1rl.settings import setting
+
+MOST_STEPS = 2_000_000_000  # global_step is an int32
+
+
+@dataclass
+class RunSettings:
+    steps: int = setting(100_000, "environment steps in all", least=1, most=MOST_STEPS, may_change=True)
+    seed: int = setting(0, "seeds the weights, environments, replay and noise", least=0, most=2**31 - 1)
+    n_envs: int = setting(1, "environments that step together", least=1, most=4096)
+    env_kwargs: dict[str, Any] | None = setting(None, "keywords for gymnasium.make, such as max_episode_steps=300")
+    horizon: int | None = setting(None, "steps over which schedules run; none: the run's first steps", least=1)
+    log_every: int = setting(1000, "steps between rows of progress.csv", least=1, may_change=True)
+    eval_every: int = setting(10_000, "steps between evaluations, which fill best/; 0: none", least=0, may_change=True)
+    eval_episodes: int = setting(10, "episodes in each of those evaluations", least=1, most=10_000, may_change=True)
+    save_every: int | None = setting(None, "steps between checkpoints; none: once a minute", least=1, may_change=True)
+    replay_episodes: bool = setting(
+        True, "on resume, act out open episodes again; turn off for a real device", may_change=True
+    )
+    threads: int | None = setting(
+        None, "threads for arithmetic; none: by the network's size", least=1, most=256, may_change=True
+    )
+    xla: bool = setting(True, "compile updates with XLA", may_change=True)
+
+
+@dataclass
+class LearningSettings:
+    network: str = setting("auto", "mlp, nature_cnn, module:function, or auto, which picks nature_cnn for images")
+    hidden: tuple[int, ...] = setting((64, 64), "widths of the dense layers after the network", least=1, most=16_384)
+    activation: str = setting("relu", "activation of those layers", choices=tuple(ACTIVATIONS))
+    layer_norm: bool = setting(False, "layer normalisation in those layers")
+    gamma: float = setting(0.99, "discount", least=0, most=1)
+    batch_size: int = setting(64, "samples in a minibatch", least=1, most=1_000_000)
+    learning_rate: float = setting(1e-3, "Adam's rate", above=0)
+    final_learning_rate: float | None = setting(None, "the rate at the horizon; none: constant", least=0)
+    adam_epsilon: float = setting(1e-8, "Adam's epsilon", above=0)
+    max_grad_norm: float | None = setting(None, "clip gradients to this global norm", above=0)
+
+
+@dataclass
+class AgentSettings(LearningSettings, RunSettings, AtariSettings):
+    pass

@@ -1,0 +1,117 @@
+"""From what a user asks for, and what a run folder already holds, to an environment, an encoder and settings."""
+
+import dataclasses
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
+from tf1rl.envs.spaces import ObservationCodec, is_image, shape_of
+from tf1rl.errors import Error, nearest
+from tf1rl.files import shown
+from tf1rl.nn.encoders import SMALLEST_CNN_IMAGE, Encoder, choose_encoder
+from tf1rl.settings import declared, read_all
+from tf1rl.training.config import RunConfig
+from tf1rl.yaml_files import read_mapping
+
+NetworkLike = str | Callable[..., Any]
+
+
+@dataclass
+class Setup:
+    source: EnvSource
+    first_env: Env
+    encoder: Encoder
+    preset: str | None
+    settings: Any
+
+
+def set_up(
+    agent_class: Any,
+    env: EnvLike | None,
+    preset: str | None,
+    network: NetworkLike | None,
+    keywords: Mapping[str, Any],
+    saved: RunConfig | None,
+    folder: Path | None,
+) -> Setup:
+    """Later sources win: the defaults, a preset, the user. A saved run takes the place of the first two."""
+    name, known = agent_class.__name__, declared(agent_class.Settings)
+    # None asks for these to be chosen, so it never conflicts with what a run has chosen.
+    chosen = {key for key in ("seed", "horizon", "threads") if keywords.get(key, 0) is None}
+    given = read_all({key: value for key, value in keywords.items() if key not in chosen}, known, name)
+    given = {key: value for key, value in given.items() if value is not None or key not in ("horizon", "threads")}
+    if network not in (None, "auto"):
+        given["network"] = network if isinstance(network, str) else _function_name(network)
+
+    if saved is None or folder is None:
+        source = EnvSource(agent_class.default_env if env is None else env)
+        preset, inherited = _preset(agent_class.presets, preset, source)
+        inherited = read_all(inherited, known, name)
+        if "seed" in chosen:
+            inherited["seed"] = secrets.randbelow(2**31)
+        if source.is_one_object:
+            inherited["eval_every"] = 0  # evaluating would take a copy, which only the user can know to be safe
+    else:
+        _refuse_conflicts(folder, [("algorithm", saved.algorithm, name)])
+        source = EnvSource(_named_again("env", saved.env, folder) if env is None else env)
+        inherited = read_all(saved.settings, known, f"{shown(folder)} does not fit: {name}")
+        fixed = [key for key in given if key in inherited and not known[key].rules.may_change]
+        pairs = [("env", saved.env, source.name), *((key, inherited[key], given[key]) for key in fixed)]
+        _refuse_conflicts(folder, pairs if preset == "auto" else [*pairs, ("preset", saved.preset, preset)])
+        if "network" not in given:
+            _named_again("network", inherited.get("network", "auto"), folder)
+        preset = saved.preset
+
+    settings = agent_class.Settings(**{**inherited, **given})
+    first_env = source.make(settings, settings.env_kwargs)
+    if settings.network == "auto":
+        settings.network = _network_for(ObservationCodec(first_env.observation_space))
+    encoder = choose_encoder(network if callable(network) else settings.network)
+    is_preset_network = inherited.get("network") == settings.network and "hidden" in inherited
+    if encoder.hidden is not None and "hidden" not in given and not is_preset_network:
+        settings = dataclasses.replace(settings, hidden=encoder.hidden)
+    return Setup(source, first_env, encoder, preset, settings)
+
+
+def _preset(path: Path | None, name: str | None, source: EnvSource) -> tuple[str | None, Mapping[str, Any]]:
+    presets = read_mapping(Path(path)) if path else {}
+    if name == "auto":
+        name = next((name for name in (source.id, "atari" if source.is_atari else None) if name in presets), None)
+    elif name is not None and name not in presets:
+        raise Error(f"Unknown preset {name}.{nearest(name, [*presets, 'auto', 'none'])}")
+    return name, {} if name is None else presets[name]
+
+
+def _network_for(codec: ObservationCodec) -> str:
+    sides = [sorted(shape_of(leaf))[-2] for _, leaf in codec.leaves if is_image(leaf)]
+    return "nature_cnn" if max(sides, default=0) >= SMALLEST_CNN_IMAGE else "mlp"
+
+
+def _function_name(function: Any) -> str:
+    function = getattr(function, "func", function)  # a functools.partial has no name of its own
+    return f"{getattr(function, '__module__', '')}:{getattr(function, '__name__', type(function).__name__)}"
+
+
+def _named_again(key: str, saved: str, folder: Path) -> str:
+    if names_code(saved):
+        raise Error(
+            f"The run in {shown(folder)} uses your own {key}, {saved}. tf1rl imports nothing on a file's word, "
+            f"so give it again with --{key} or {key}=."
+        )
+    return saved
+
+
+def _refuse_conflicts(folder: Path, pairs: list[tuple[str, Any, Any]]) -> None:
+    def essence(value: Any) -> Any:
+        # Code may move between modules. Whether it still computes the same is checked when the weights are back.
+        return value.rpartition(":")[2] if isinstance(value, str) else value
+
+    conflicts = [f"{key} is {old} there, not {new}" for key, old, new in pairs if essence(old) != essence(new)]
+    if conflicts:
+        raise Error(
+            f"{shown(folder)} holds a run with other settings: {'; '.join(conflicts)}. Choose another --save-path, "
+            "or move that run aside with --fresh (fresh=True)."
+        )

@@ -1,0 +1,127 @@
+"""Running an algorithm's train op as fast as its graph allows."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from tf1rl.errors import Error, RunFailed, notify
+from tf1rl.ops.calls import RawCall, raw_call
+from tf1rl.ops.compiled import CompiledStep
+from tf1rl.ops.noise import noise_needed
+from tf1rl.ops.subgraphs import all_nodes, extract, stateful_random_ops
+
+_LARGEST_STACK_BYTES = 16_000_000
+
+
+class Updater:
+    """Makes gradient steps on minibatches of the ``inputs`` placeholders.
+
+    Minibatches of the usual size run compiled, ``stack_size`` of them in one call. Others take the plain op,
+    because each new shape would be compiled anew.
+    """
+
+    def __init__(
+        self,
+        train_op: tf.Operation,
+        logs: Mapping[str, tf.Tensor],
+        errors: tf.Tensor | None,
+        *,
+        inputs: Sequence[tf.Tensor],
+        progress: tf.Tensor,
+        batch_size: int,
+        usual_count: int,
+        xla: bool,
+    ) -> None:
+        self.log_names = list(logs)
+        self.logs: np.ndarray | None = None
+        """The logged values of the last call, averaged over its minibatches."""
+        self._batch_size, self._train_op = batch_size, train_op
+        values = tf.stack([tf.reduce_mean(tf.cast(value, tf.float32)) for value in logs.values()])
+        self._results = [values] if errors is None else [values, errors]
+        self._noises = noise_needed([train_op, *self._results])
+        self._inputs = [*inputs, progress, *(noise.placeholder for noise in self._noises)]
+
+        graph_def = extract([train_op, *self._results])
+        self.has_convolutions = any("Conv" in node.op for node in all_nodes(graph_def))
+        batch_bytes = sum(_bytes(tensor, batch_size) for tensor in self._inputs)
+        # Convolutions are many times slower inside XLA's loops, and each error must be heard before the next sample.
+        is_stackable = not self.has_convolutions and errors is None
+        self.stack_size = max(1, min(usual_count, _LARGEST_STACK_BYTES // batch_bytes)) if is_stackable else 1
+
+        self._compiled: dict[int, tuple[list[tf.Tensor], list[tf.Tensor]]] = {}
+        self._calls: dict[int, RawCall] = {}
+        if random_ops := stateful_random_ops(graph_def):
+            notify(
+                f"{random_ops[0]} draws random numbers inside TensorFlow, so updates are not compiled and a resumed "
+                "run is not exact. tf1rl.ops.fed_noise avoids both."
+            )
+        elif xla:
+            self._compile()
+
+    def connect(self, sess: tf.Session) -> None:
+        self._sess = sess
+        self._plain = raw_call(sess, [*self._results, self._train_op], self._inputs)
+
+    def split(self, count: int) -> Iterator[int]:
+        """How many minibatches to hand to each call of ``run``, for ``count`` in all."""
+        stacks, rest = divmod(count, self.stack_size)
+        for call in range(stacks + rest):
+            yield self.stack_size if call < stacks else 1
+
+    def run(self, columns: Sequence[np.ndarray], count: int, progress: float, rng: np.random.Generator) -> np.ndarray:
+        """Step on ``count`` minibatches, laid end to end in the columns. Returns the last result: errors, or logs."""
+        size = len(columns[0]) // count
+        if count == 1:
+            arrays = [*columns, np.array(progress, np.float32), *[noise.draw(rng, size) for noise in self._noises]]
+        else:
+            arrays = [column.reshape(count, size, *column.shape[1:]) for column in columns]
+            arrays.append(np.full(count, progress, np.float32))
+            arrays += [noise.draw(rng, size, (count,)) for noise in self._noises]
+        results = self._run_compiled(arrays, count) if self._compiled and size == self._batch_size else None
+        if results is None:
+            results = self._plain(*arrays) if count == 1 else self._run_plain_stack(arrays, count)
+        self.logs = results[0]
+        # XLA drops check_numerics, so this is where a NaN shows.
+        if not math.isfinite(sum(values := self.logs.tolist())):
+            name, value = next(pair for pair in zip(self.log_names, values, strict=True) if not math.isfinite(pair[1]))
+            raise RunFailed(f"Training diverged: {name} is {value}. A lower learning_rate often helps.")
+        return results[-1]
+
+    def _compile(self) -> None:
+        try:
+            step = CompiledStep(self._train_op, self._results, self._inputs)
+            self._compiled[1] = self._inputs, step.once()
+            if self.stack_size > 1:
+                stacks, mean_logs = step.repeated(self.stack_size)
+                self._compiled[self.stack_size] = stacks, [mean_logs]
+        except Exception as error:  # a user's graph can defeat the copy in ways that share no type
+            self._fall_back(error)
+
+    def _run_compiled(self, arrays: list[np.ndarray], count: int) -> Sequence[np.ndarray] | None:
+        if count in self._calls:
+            return self._calls[count](*arrays)
+        # XLA compiles on the first call, and changes no variable if it cannot.
+        try:
+            feeds, fetches = self._compiled[count]
+            call = raw_call(self._sess, fetches, feeds)
+            results = call(*arrays)
+        except (tf.errors.OpError, Error) as error:
+            self._fall_back(error)
+            return None
+        self._calls[count] = call
+        return results
+
+    def _run_plain_stack(self, stacks: list[np.ndarray], count: int) -> list[np.ndarray]:
+        logs = [self._plain(*[stack[row, ...] for stack in stacks])[0] for row in range(count)]
+        return [np.mean(logs, axis=0)]
+
+    def _fall_back(self, error: Exception) -> None:
+        self._compiled.clear()
+        reason = next((line for line in str(getattr(error, "message", error)).splitlines() if line.strip()), "")
+        notify(f"XLA cannot compile this update, so it runs on the slower plain path. ({reason.strip()[:200]})")
+
+
+def _bytes(placeholder: tf.Tensor, batch_size: int) -> int:
+    return int(math.prod(size or batch_size for size in placeholder.shape.as_list()) * placeholder.dtype.size)
