@@ -13,7 +13,7 @@ EXTRAS = {
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
-TOOLS += ["ruff", "scipy", "types-psutil", "types-PyYAML"]
+TOOLS += ["ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
 
 setup(
     name="tf1rl",

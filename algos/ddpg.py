@@ -57,9 +57,8 @@ class DDPG(OffPolicyAgent):
         next_action = self.target_actor(batch.next_observation, training=False)
         next_value = self.target_critic(batch.next_observation, next_action, training=False)
         action = tf.div_no_nan(batch.action - self._center, self._half_range)
-        error = self.critic(batch.observation, action, training=True) - ops.td_target(
-            batch.reward, batch.discount, next_value
-        )
+        target = ops.td_target(batch.reward, batch.discount, next_value)
+        error = self.critic(batch.observation, action, training=True) - target
         critic_loss = tf.reduce_mean(batch.weight * tf.square(error))
         critic_step = self._minimize(critic_loss, self.critic)
 
@@ -70,10 +69,10 @@ class DDPG(OffPolicyAgent):
             actor_step = self._minimize(actor_loss, self.actor, settings.actor_learning_rate)
         pairs = (self.target_actor, self.actor), (self.target_critic, self.critic)
         with tf.control_dependencies([actor_step]):
-            target_step = tf.group([ops.soft_update(target, source, settings.tau) for target, source in pairs])
+            target_step = tf.group([ops.soft_update(*pair, settings.tau) for pair in pairs])
 
         self._set_update(target_step, {"critic_loss": critic_loss, "actor_loss": actor_loss}, errors=error)
-        self._on_fresh_start(tf.group([ops.hard_update(target, source) for target, source in pairs]))
+        self._on_fresh_start(tf.group([ops.hard_update(*pair) for pair in pairs]))
 
     def _actor(self, observation: tf.Tensor, training: bool) -> tf.Tensor:
         features = self._hidden_layers(self._encode(observation, training))
@@ -125,5 +124,5 @@ class DDPG(OffPolicyAgent):
             noise += settings.noise_std * self.rng.standard_normal(noise.shape) - settings.ou_theta * noise
         else:
             noise = settings.noise_std * self.rng.standard_normal(noise.shape)
-        actions: np.ndarray = (self._act(observations)[0] + noise).clip(-1, 1)
+        actions = (self._act(observations)[0] + noise).clip(-1, 1)
         return self._center + self._half_range * actions

@@ -1,6 +1,7 @@
 """The part of an agent's graph that acts, kept in the run folder so that playing needs none of the user's code."""
 
 import json
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +15,13 @@ from tf1rl.ops.noise import noise_needed, register_noise
 from tf1rl.ops.subgraphs import all_nodes, extract, names_called
 
 GRAPH_FILE, SIGNATURE_FILE = "policy.pb", "policy.json"
+_ROLES = "observation", "action", "sample"
 
 # TensorFlow's op libraries that only compute, and the control flow that joins them.
-_PURE_LIBRARIES = {
-    f"gen_{name}_ops"
-    for name in ("array", "bitwise", "image", "linalg", "list", "manip", "math", "nn", "optional", "random")
-    + ("resource_variable", "special_math", "spectral", "stateless_random")
-}
+_PURE_LIBRARY = re.compile(
+    r"tensorflow\.python\.ops\.gen_(array|bitwise|image|linalg|list|manip|math|nn|optional|random|resource_variable"
+    r"|special_math|spectral|stateless_random)_ops(_v2)?"
+)
 _IMPURE_AMONG_THEM = {"ImmutableConst"}  # which maps a file
 _CONTROL_FLOW = {
     *("Assert", "Case", "If", "NoOp", "PartitionedCall", "StatefulPartitionedCall", "StatelessCase", "StatelessIf"),
@@ -44,7 +45,7 @@ class ActingGraph:
     def write(self, folder: Path) -> None:
         content = extract(self.fetches).SerializeToString(deterministic=True)
         signature = {
-            **{role: getattr(self, role).name for role in ("observation", "action", "sample")},
+            **{role: getattr(self, role).name for role in _ROLES},
             "outputs": {name: tensor.name for name, tensor in self.outputs.items()},
             "noise": {noise.placeholder.name: noise.kind for noise in noise_needed(self.fetches)},
             "observation_space": to_plain(self.observation_codec.space, with_bounds=False),
@@ -71,7 +72,7 @@ def read_acting_graph(folder: Path) -> ActingGraph:
         for name, kind in signature["noise"].items():
             register_noise(tensor(name), kind)
         return ActingGraph(
-            *(tensor(signature[role]) for role in ("observation", "action", "sample")),
+            **{role: tensor(signature[role]) for role in _ROLES},
             outputs={name: tensor(tensor_name) for name, tensor_name in signature["outputs"].items()},
             observation_codec=ObservationCodec(from_plain(signature["observation_space"])),
             action_codec=ActionCodec(from_plain(signature["action_space"])),
@@ -91,8 +92,8 @@ def impure_ops(graph_def: tf.GraphDef) -> list[str]:
     def is_pure(name: str) -> bool:
         if (op := getattr(tf.raw_ops, name, None)) is None:
             return name in functions
-        library = getattr(op, "__module__", "").rpartition(".")[2]
-        return name in _CONTROL_FLOW or (library in _PURE_LIBRARIES and name not in _IMPURE_AMONG_THEM)
+        is_in_pure_library = _PURE_LIBRARY.fullmatch(getattr(op, "__module__", "")) is not None
+        return name in _CONTROL_FLOW or (is_in_pure_library and name not in _IMPURE_AMONG_THEM)
 
     used = {name for node in all_nodes(graph_def) for name in names_called(node)}
     return sorted(name for name in used if not is_pure(name))

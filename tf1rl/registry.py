@@ -17,6 +17,8 @@ def find_algorithm(name: str) -> Any:
     """The ``Agent`` subclass that ``dqn``, ``file.py:Class`` or ``module:Class`` names."""
     if name.lower() not in ALGORITHMS and ":" not in name:
         raise Error(f"Unknown algorithm {name}.{nearest(name, ALGORITHMS)} Name your own as file.py:Class.")
+    if name.lower() in ALGORITHMS:
+        importlib.import_module("algos")  # before the user's folder, which may have an algos of its own, is searched
     found = find(ALGORITHMS.get(name.lower(), name))
 
     from tf1rl.agent import Agent  # only now, so that a misspelt name does not wait for TensorFlow

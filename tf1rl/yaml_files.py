@@ -54,7 +54,8 @@ def read_mapping(path: Path) -> dict[str, Any]:
 def parse_inline(text: str) -> Any:
     """A mapping typed on a command line: ``{a: 1, b: 2}``, JSON, or ``a=1,b=2``."""
     if not text.strip().startswith("{"):
-        text = "{" + re.sub(r"(^|,)(\s*\w+)\s*[=:]", r"\1\2: ", text) + "}"
+        pairs, count = re.subn(r"(?:^|[,\s]+)([A-Za-z_]\w*)\s*[=:]", r", \1: ", text.strip())
+        text = "{" + pairs.removeprefix(",") + "}" if count else text
     try:
         return yaml.load(re.sub(r"([{,]\s*\w+):(?=\S)", r"\1: ", text), _Loader)
     except (yaml.YAMLError, RecursionError) as error:

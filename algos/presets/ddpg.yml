@@ -1,5 +1,27 @@
+# Tuned settings by environment id. docs/results.rst has their scores.
+
 Pendulum-v1:
   steps: 30_000
   hidden: [128, 128]
   gamma: 0.98
   final_learning_rate: 1e-4
+
+MountainCarContinuous-v0:
+  steps: 50_000
+  hidden: [64, 64]
+  n_step: 3
+  noise: ou
+  noise_std: 0.5
+  learning_starts: 100
+  final_learning_rate: 1e-4
+
+LunarLanderContinuous-v3:
+  steps: 200_000
+  hidden: [128, 128]
+  n_step: 3
+  noise_std: 0.15
+  buffer_size: 200_000
+  learning_starts: 10_000
+  train_every: 16
+  gradient_steps: 8
+  final_learning_rate: 5e-5

@@ -1,4 +1,6 @@
-CartPole-v1:
+# Tuned settings by environment id. docs/results.rst has their scores.
+
+CartPole-v1: &cartpole
   steps: 100_000
   n_envs: 8
   rollout_steps: 32
@@ -9,3 +11,80 @@ CartPole-v1:
   learning_rate: 1e-3
   final_learning_rate: 1e-5
   final_clip_range: 0.02
+
+CartPole-v0: *cartpole
+
+Acrobot-v1: &normalised
+  steps: 300_000
+  n_envs: 16
+  rollout_steps: 256
+  batch_size: 128
+  epochs: 8
+  gae_lambda: 0.94
+  learning_rate: 7e-4
+  final_learning_rate: 2e-5
+  normalize_observations: true
+  normalize_rewards: true
+  log_every: 4096
+  eval_every: 50_000
+
+MountainCar-v0:
+  <<: *normalised
+  steps: 1_000_000
+  rollout_steps: 16
+  batch_size: 64
+  epochs: 4
+  gae_lambda: 0.98
+  learning_rate: 5e-4
+
+MountainCarContinuous-v0:
+  <<: *normalised
+  gamma: 0.9999
+  gae_lambda: 0.95
+
+Pendulum-v1:
+  <<: *normalised
+  steps: 200_000
+  n_envs: 4
+  rollout_steps: 512
+  batch_size: 64
+  epochs: 10
+  gamma: 0.9
+  gae_lambda: 0.95
+  learning_rate: 1e-3
+
+LunarLander-v3: &lunarlander
+  <<: *normalised
+  steps: 1_000_000
+  gamma: 0.999
+  gae_lambda: 0.98
+  entropy_coef: 0.01
+
+LunarLanderContinuous-v3: *lunarlander
+
+BipedalWalker-v3:
+  <<: *normalised
+  steps: 2_000_000
+  rollout_steps: 512
+  epochs: 10
+  gae_lambda: 0.95
+  learning_rate: 4e-4
+  initial_log_std: -0.5
+  eval_every: 200_000
+
+# Not tuned here. The settings of baselines' ppo2.
+atari:
+  steps: 10_000_000
+  n_envs: 8
+  rollout_steps: 128
+  batch_size: 256
+  epochs: 4
+  activation: relu
+  learning_rate: 2.5e-4
+  final_learning_rate: 0
+  clip_range: 0.1
+  value_clip_range: 0.1
+  entropy_coef: 0.01
+  log_every: 10_240
+  eval_every: 250_000
+  eval_episodes: 5

@@ -2,7 +2,7 @@
 
 import importlib.util
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -49,7 +49,8 @@ class Preprocessed(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
         if importlib.util.find_spec("cv2") is None:
             raise missing_extra("Atari preprocessing", "atari")
         super().__init__(AtariPreprocessing(env, settings.noop_max, settings.frame_skip, settings.screen_size))
-        self._game: Any = env.unwrapped
+        self._game = cast(Any, env.unwrapped)
+        self.frame_skip = settings.frame_skip
         self._presses_fire = settings.fire_reset and self._game.get_action_meanings()[1] == "FIRE"
         self._marks_life_loss = settings.terminal_on_life_loss
         self._stack = np.zeros((settings.screen_size, settings.screen_size, settings.frame_stack), np.uint8)

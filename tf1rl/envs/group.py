@@ -68,7 +68,8 @@ class EnvGroup:
     def step(self, actions: np.ndarray) -> Step:
         count = len(self.envs)
         reached = np.empty_like(self.observations)
-        step = Step(self.observations, actions, np.empty(count, np.float32), *np.zeros((2, count), bool), reached)
+        rewards, endings = np.empty(count, np.float32), (np.zeros(count, bool), np.zeros(count, bool))
+        step = Step(self.observations, actions, rewards, *endings, reached)
         ended = []
         for index, action in enumerate(self._action_codec.decode_each(actions)):
             try:

@@ -1,7 +1,8 @@
 """Encoders, which turn observations into one row of features for each sample."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import tensorflow.compat.v1 as tf
 
@@ -11,7 +12,8 @@ from tf1rl.nn.layers import Activation, conv2d, flatten
 from tf1rl.nn.normalization import accepted_flags
 from tf1rl.registry import find
 
-Observation = tf.Tensor | Mapping[str, "Observation"]
+Observation: TypeAlias = tf.Tensor | dict[str, Any] | tuple[Any, ...]
+"""A batch as a network sees it: a float tensor, or a dict or tuple of them."""
 
 ACTIVATIONS: dict[str, Activation] = {
     "relu": tf.nn.relu,

@@ -33,5 +33,5 @@ def mend_slim() -> None:
     # its own code, which makes the same variables and the same results.
     keys = _Overlay(tf.GraphKeys, UPDATE_OPS=_EqualButNotIdentical(tf.GraphKeys.UPDATE_OPS))
     layers.ops = _Overlay(layers.ops, GraphKeys=keys)
-    # Every slim layer makes this call, and a user can do nothing about it.
-    warnings.filterwarnings("ignore", "`layer.apply` is deprecated")
+    # slim's layers make these calls, and a user can do nothing about it.
+    warnings.filterwarnings("ignore", r"`(layer\.apply|tf\.layers\.\w+)` is deprecated", module="tensorflow")

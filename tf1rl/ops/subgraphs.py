@@ -1,15 +1,16 @@
 """What a tensor depends on."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import tensorflow.compat.v1 as tf
 
-Fetch = tf.Tensor | tf.Operation
+Fetch: TypeAlias = tf.Tensor | tf.Operation
 
 
 def upstream(fetches: Iterable[Fetch]) -> set[tf.Operation]:
     """Every op that runs when the fetches do."""
-    pending = [getattr(fetch, "op", fetch) for fetch in fetches]
+    pending = [fetch if isinstance(fetch, tf.Operation) else fetch.op for fetch in fetches]
     found = set(pending)
     while pending:
         op = pending.pop()

@@ -143,14 +143,14 @@ class UniformReplay:
     def _transitions(self, slots: np.ndarray, weights: np.ndarray) -> Sample:
         columns = self._rows.columns
         if self._n_step == 1:
-            last, reward, discount = slots, columns["reward"].take(slots), self._gamma
+            last, reward, decay = slots, columns["reward"].take(slots), self._gamma
         else:
-            last, reward, discount = self._n_step_returns(slots)
+            last, reward, decay = self._n_step_returns(slots)
         observation = columns["observation"].take(slots, axis=0)
         next_observation = columns["next_observation"].take(last, axis=0)
         if self._frames is not None:
             observation, next_observation = map(self._frames.observations, (observation, next_observation))
-        discount = discount * ~columns["terminated"].take(last)
+        discount = ~columns["terminated"].take(last) * decay
         action = columns["action"].take(slots, axis=0)
         return Sample(observation, action, reward, discount, next_observation, weights, slots)
 

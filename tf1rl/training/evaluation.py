@@ -53,6 +53,7 @@ def evaluate(
     episodes, seed = read_count("episodes", episodes, least=1, most=1_000_000), read_count("seed", seed, least=0)
     if isinstance(getattr(policy, "policy", None), Policy):
         policy = policy.policy
+    make: Callable[[], Env]
     if isinstance(policy, Policy):
         source = policy.env_source(env)
         make, act = (lambda: policy.make_env(source)), policy.seeded(deterministic, seed)

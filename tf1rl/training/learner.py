@@ -161,8 +161,9 @@ class Learner:
                 self._record_episodes()
                 if reasons:
                     notify(
-                        f"the open episode of {len(reasons)} of {settings.n_envs} environments was closed as truncated, "
-                        f"because {next(iter(reasons.values()))}. Everything else is intact, but the resume is not exact."
+                        f"in {len(reasons)} of {settings.n_envs} environments the open episode cannot be replayed "
+                        f"({next(iter(reasons.values()))}), so it is closed as truncated. Everything else is intact, "
+                        "but the run is no longer exactly an unbroken one."
                     )
         # Between two calls of learn, a user may play with an environment that they hold too.
         run.envs_are_in_place = source.is_named

@@ -15,6 +15,7 @@ from tf1rl.memory import require_memory
 from tf1rl.nn.encoders import Observation
 from tf1rl.ops.calls import Call
 from tf1rl.ops.subgraphs import Fetch
+from tf1rl.replay.ring import Layout, row_bytes
 from tf1rl.settings import setting
 from tf1rl.training.datas import read_datas, read_passes
 from tf1rl.training.returns import generalized_advantages, running_returns
@@ -109,14 +110,19 @@ class OnPolicyAgent(Agent):
             self._scale_rewards = Call(self.sess, [self._scaled_reward], self._reward_feeds)
 
     def _empty_rollout(self) -> Step:
-        observations, actions = self._observation_codec, self._action_codec
         size = self.settings.rollout_steps, self.settings.n_envs
-        observation = observations.shape, observations.dtype
-        flag: Any = (), np.dtype(bool)
-        layout = [observation, (actions.shape, actions.dtype), ((), np.dtype(np.float32)), flag, flag, observation]
-        nbytes = math.prod(size) * sum(math.prod(shape) * dtype.itemsize for shape, dtype in layout)
-        require_memory(nbytes, f"A rollout of {math.prod(size):,} steps", "Lower rollout_steps or n_envs.")
-        return Step(*(np.zeros((*size, *shape), dtype) for shape, dtype in layout))
+        observation = self._observation_codec.shape, self._observation_codec.dtype
+        layout: Layout = {
+            "observation": observation,
+            "action": (self._action_codec.shape, self._action_codec.dtype),
+            "reward": ((), np.float32),
+            "terminated": ((), bool),
+            "truncated": ((), bool),
+            "next_observation": observation,
+        }
+        rows = math.prod(size)
+        require_memory(rows * row_bytes(layout), f"A rollout of {rows:,} steps", "Lower rollout_steps or n_envs.")
+        return Step(**{name: np.zeros((*size, *shape), dtype) for name, (shape, dtype) in layout.items()})
 
     def _advance(self) -> None:
         step = self._step_environments(self._explore(self._group.observations))

@@ -21,7 +21,7 @@ def film_episode(policy: Policy, path: Path, seed: int, deterministic: bool) -> 
     import imageio.v2 as imageio
 
     env = policy.make_env(policy.env_source(None), render_mode="rgb_array")
-    rate = env.metadata.get("render_fps", 30) / (env.env.frame_skip if isinstance(env, Preprocessed) else 1)  # type: ignore[attr-defined]
+    rate = env.metadata.get("render_fps", 30) / (env.frame_skip if isinstance(env, Preprocessed) else 1)
     pace = (
         {"fps": rate, "macro_block_size": 2} if path.suffix.lower() == ".mp4" else {"duration": 1000 / rate, "loop": 0}
     )

@@ -1,0 +1,39 @@
+# Each target first sets up what it needs in .venv. Extra arguments go in ARGS: make run ARGS="--env Acrobot-v1"
+
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
+PYTHON ?= python3
+BIN := .venv/bin
+endif
+
+.PHONY: run test test-long lint scores
+
+run: .venv/installed
+	$(BIN)/python run_dqn.py $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+test-long: .venv/installed-dev
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m long $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/python -m ruff check .
+	$(BIN)/python -m ruff format --check .
+	$(BIN)/python -m mypy
+
+scores: .venv/installed-dev
+	$(BIN)/python benchmarks/scores.py $(ARGS)
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: setup.py | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --editable .
+	$(BIN)/python -c "open('$@', 'w')"
+
+.venv/installed-dev: setup.py | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -c "open('.venv/installed', 'w'); open('$@', 'w')"

@@ -1,0 +1,165 @@
+import importlib.util
+import sys
+import threading
+from types import SimpleNamespace
+
+import gymnasium
+import numpy as np
+import pytest
+from helpers import assert_same_variables, small
+from toy_envs import Counter
+
+import tf1rl
+from algos import DQN, PPO
+from tf1rl.envs.atari import LIFE_LOST, AtariSettings, is_atari
+from tf1rl.envs.ids import current_id
+from tf1rl.envs.making import EnvSource
+
+
+class Box(SimpleNamespace):
+    """As ``gym.spaces.Box``, which is no Gymnasium space."""
+
+
+class Discrete(SimpleNamespace):
+    pass
+
+
+class OldCartPole:
+    """CartPole behind gym 0.15's interface."""
+
+    def __init__(self):
+        self.inner, self.next_seed = gymnasium.make("CartPole-v1", max_episode_steps=15), None
+        space = self.inner.observation_space
+        self.observation_space = Box(low=space.low, high=space.high, dtype=space.dtype)
+        self.action_space = Discrete(n=2)
+
+    def seed(self, seed):
+        self.next_seed = seed
+
+    def reset(self):
+        return self.inner.reset(seed=self.next_seed)[0]
+
+    def step(self, action):
+        observation, reward, terminated, truncated, _ = self.inner.step(action)
+        info = {"TimeLimit.truncated": not terminated} if truncated else {}
+        return observation, reward, terminated or truncated, info
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("CartPole-v0", "CartPole-v0"),
+        ("CartPole", "CartPole-v1"),
+        ("Pendulum-v0", "Pendulum-v1"),
+        ("LunarLander-v2", "LunarLander-v3"),
+        ("BipedalWalker-v2", "BipedalWalker-v3"),
+        ("FrozenLake-v0", "FrozenLake-v1"),
+        ("Hopper-v1", "Hopper-v4"),
+        ("InvertedDoublePendulum-v2", "InvertedDoublePendulum-v4"),
+        ("HalfCheetah-v3", "HalfCheetah-v4"),
+        ("PongNoFrameskip-v4", "PongNoFrameskip-v4"),
+        ("PongDeterministic-v4", "PongNoFrameskip-v4"),
+    ],
+)
+def test_retired_ids(old, new):
+    assert current_id(old) == new
+
+
+def test_a_retired_id_is_announced_and_finds_its_preset(capsys):
+    from algos import DDPG
+
+    assert DDPG("Pendulum-v0").settings == DDPG("Pendulum-v1").settings
+    assert "Pendulum-v0 is retired. Using its closest successor, Pendulum-v1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ("cartpole-v1", "Did you mean CartPole-v1?"),
+        ("CartPole-v7", "Did you mean CartPole-v"),
+        ("Pong-ram-v4", "obs_type=ram"),
+        ("no_such.module:Id-v0", "Cannot import no_such.module"),
+        (object(), "has no reset, step"),
+        (gymnasium.make_vec("CartPole-v1", 2), "set n_envs"),
+    ],
+)
+def test_mistakes(env, message):
+    with pytest.raises(tf1rl.Error, match=message):
+        DQN(env)
+
+
+def test_missing_extras_give_the_install_command(monkeypatch):
+    find_spec = importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "ale_py" else find_spec(name))
+    for name in [name for name, spec in gymnasium.registry.items() if is_atari(spec)]:
+        monkeypatch.delitem(gymnasium.registry, name)
+    for name in [name for name in sys.modules if name.startswith("gymnasium.envs.box2d")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "Box2D", None)
+    for env, extra in (("PongNoFrameskip-v4", "atari"), ("LunarLander-v3", "box2d")):
+        with pytest.raises(tf1rl.Error, match=rf'pip install "\.\[{extra}\]"'):
+            DQN(env)
+
+
+def test_every_way_to_name_an_environment_gives_the_same_run():
+    def limited():
+        return gymnasium.make("CartPole-v1", max_episode_steps=15)
+
+    def variables(env, **settings):
+        return small(PPO, env, n_envs=2, **settings).learn(128).policy.variables
+
+    by_id, shared = variables("CartPole-v1", env_kwargs="max_episode_steps=15"), limited()
+    for env in (limited, limited(), lambda: shared, OldCartPole, OldCartPole()):
+        assert_same_variables(variables(env), by_id)
+
+
+@pytest.mark.parametrize("name", ["toy_envs:Counter-v0", "toy_envs:Counter"])
+def test_a_users_module(name):
+    assert isinstance(EnvSource(name).make(AtariSettings()).unwrapped, Counter)
+
+
+def test_only_an_untouched_object_is_saved_under_its_id():
+    assert EnvSource(gymnasium.make("CartPole-v1")).name == "CartPole-v1"
+    wrapped = gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), abs)
+    for env in (wrapped, gymnasium.make("CartPole-v1", max_episode_steps=9)):
+        assert EnvSource(env).name == "<CartPole-v1>"
+
+
+def test_an_object_that_cannot_be_copied_trains_with_the_defaults():
+    env = Counter()
+    env.device = threading.Lock()
+    assert DQN(env, quiet=True).learn(1100).updates == 26
+    with pytest.raises(tf1rl.Error, match="cannot be copied"):
+        DQN(env, n_envs=2)
+
+
+def test_atari_preprocessing():
+    env = EnvSource("BreakoutNoFrameskip-v4").make(AtariSettings())
+    ale = env.unwrapped.ale
+    observation, _ = env.reset(seed=0)
+    assert (observation.shape, observation.dtype) == ((84, 84, 4), np.uint8)
+    assert ale.getFloat("repeat_action_probability") == 0
+    lost, terminated = 0, False
+    while not terminated:
+        frame = ale.getEpisodeFrameNumber()
+        following, _, terminated, _, info = env.step(0)  # without FIRE after each life, this would never end
+        np.testing.assert_array_equal(following[..., :3], observation[..., 1:])
+        observation, lost = following, lost + info.get(LIFE_LOST, False)
+        assert terminated or ale.getEpisodeFrameNumber() - frame == (8 if LIFE_LOST in info else 4)
+    assert lost == 4
+
+
+def test_atari_learns_from_signs_and_lives_but_scores_whole_games(tmp_path):
+    from helpers import rows
+
+    settings = {"screen_size": 36, "frame_stack": 2, "noop_max": 3, "buffer_size": 2000, "learning_starts": 2000}
+    agent = small(DQN, "SpaceInvadersNoFrameskip-v4", tmp_path, **settings).learn(1500)
+    game = rows(tmp_path / "0.monitor.csv")[0]
+    stored = agent.replay.get_state()["rows"].read(0, int(game["l"]))
+    assert set(stored["reward"]) == {0, 1}
+    assert float(game["r"]) >= 5 * stored["reward"].sum()
+    assert stored["terminated"].sum() == 3
+
+    policy = tf1rl.load(tmp_path)
+    assert policy.observation_space.shape == (36, 36, 2)
+    assert tf1rl.evaluate(policy, episodes=1) == tf1rl.evaluate(agent, "SpaceInvadersNoFrameskip-v4", 1)

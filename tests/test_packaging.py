@@ -1,0 +1,56 @@
+"""The package as users install it, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+from helpers import ROOT
+
+import tf1rl
+
+
+def run(*command, **options):
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=280, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.long)])
+def test_an_installed_copy_trains_with_its_presets(route, tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "runs", "*.egg-info", "__pycache__"))
+    install = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "--target",
+        site,
+    ]
+    if route == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source)  # by way of the sdist
+        run(*install, next(tmp_path.glob("*.whl")))
+    else:
+        for words in ("init", "add .", "-c user.name=tests -c user.email=tests@example.com commit -m copy"):
+            run("git", *words.split(), cwd=source)
+        run(*install, f"git+{source.as_uri()}")
+    shutil.rmtree(source)
+
+    elsewhere = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
+    assert str(site) in run(sys.executable, "-c", "import tf1rl; print(tf1rl.__file__)", **elsewhere)
+    assert "Score:" in run(next(site.glob("*/tf1rl*")), "train", "dqn", "--steps", "1200", **elsewhere)
+    config = yaml.safe_load((tmp_path / "runs/dqn-CartPole-v1-seed0/config.yml").read_text())
+    assert (config["preset"], config["settings"]["n_step"]) == ("CartPole-v1", 10)
+
+
+@pytest.mark.parametrize("package", ["tf1rl", "algos", *(f"tf1rl.{name}" for name in tf1rl._PACKAGES)])
+def test_every_public_name_exists_and_is_documented(package):
+    module = __import__(package, fromlist=["__all__"])
+    reference = (ROOT / "docs/reference.rst").read_text(encoding="utf-8")
+    assert [name for name in module.__all__ if not (hasattr(module, name) and f"``{name}" in reference)] == []

@@ -1,0 +1,114 @@
+"""Environments whose true values are known."""
+
+import os
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+REAL_ACTIONS = spaces.Box(-1.0, 1.0, (1,))
+
+
+class Constant(gymnasium.Env):
+    """One state and a reward of 1, until a time limit or a termination after ``length`` steps."""
+
+    observation_space = spaces.Box(0.0, 1.0, (1,))
+
+    def __init__(self, length=5, terminates=False, action_space=None):
+        self.length, self.terminates = length, terminates
+        self.action_space = action_space or spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.observe(), {}
+
+    def observe(self):
+        return np.ones(1, np.float32)
+
+    def reward(self, action):
+        return 1.0
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        reward = self.reward(action)
+        self.time += 1
+        ends = self.time == self.length
+        return self.observe(), reward, ends and self.terminates, ends and not self.terminates, {}
+
+
+class Counter(Constant):
+    """Observes the time within the episode, and hands out the same array each time, as some environments do."""
+
+    observation_space = spaces.Box(0.0, 1000.0, (1,))
+
+    def observe(self):
+        self.shown = getattr(self, "shown", np.zeros(1, np.float32))
+        self.shown[0] = self.time
+        return self.shown
+
+
+class Match(Constant):
+    """Shows one of two cues, and pays for the action that belongs to it. The best return is 1."""
+
+    def __init__(self, action_space=None, observation_space=None):
+        super().__init__(length=1, terminates=True, action_space=action_space)
+        self.observation_space = observation_space or spaces.Box(0.0, 1.0, (1,))
+
+    def observe(self):
+        self.cue = int(self.np_random.integers(2))
+        return cue_in(self.observation_space, self.cue)
+
+    def reward(self, action):
+        space = self.action_space
+        if isinstance(space, spaces.Box):
+            wanted = space.low + (space.high - space.low) * (0.25 + 0.5 * self.cue)
+            return 1 - 2 * float(np.mean(np.abs(action - wanted) / (space.high - space.low)))
+        return float(np.mean(action == cue_in(space, self.cue)))
+
+
+def cue_in(space, cue):
+    if isinstance(space, spaces.Dict):
+        return {key: cue_in(part, cue if key == "cue" else 0) for key, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(cue_in(part, cue) for part in space.spaces)
+    if isinstance(space, spaces.Box):
+        return (space.high if cue else space.low).copy()
+    if isinstance(space, spaces.Discrete):
+        return int(space.start) + cue
+    return (np.full(space.shape, cue) + getattr(space, "start", 0)).astype(space.dtype)
+
+
+class Unrepeatable(Constant):
+    """Ignores its seed."""
+
+    def __init__(self):
+        super().__init__(length=30)
+
+    def observe(self):
+        return np.random.default_rng().random(1, np.float32)
+
+
+class Faulty(Constant):
+    """Goes wrong at its 120th step: it raises, dies, or gives a value that training cannot survive."""
+
+    def __init__(self, fault="raise"):
+        super().__init__(length=7)
+        self.fault, self.total = fault, 0
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        self.total += 1
+        if self.total >= 120:
+            if self.fault == "raise":
+                raise RuntimeError("the simulator is on fire")
+            if self.fault == "exit":
+                raise SystemExit(0)
+            if self.fault == "abort":
+                os.abort()
+            observation = observation * np.nan if self.fault == "nan observation" else observation
+            reward = {"nan reward": np.nan, "huge reward": 3e38}.get(self.fault, reward)
+        return observation, reward, *rest
+
+
+gymnasium.register("Counter-v0", Counter)

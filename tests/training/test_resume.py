@@ -1,0 +1,261 @@
+"""A run that is stopped and resumed equals an unbroken one."""
+
+import json
+import os
+import shutil
+import signal
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+from helpers import assert_close, assert_same_logs, assert_same_variables, rows, small, snapshot
+from toy_envs import Constant, Unrepeatable
+
+import tf1rl
+from algos import DDPG, DQN, PPO
+from examples.quantile_dqn import QuantileDQN
+from examples.slim_network import features
+from tf1rl import nn
+from tf1rl.envs import group
+
+PONG = {"env": "PongNoFrameskip-v4", "screen_size": 36, "batch_size": 8}
+CASES = {
+    "dqn": (DQN, {"eval_every": 60, "eval_episodes": 2, "final_learning_rate": 1e-4, "exploration_fraction": 1}),
+    "dqn-options": (
+        DQN,
+        {"double": True, "dueling": True, "noisy": True, "n_step": 3, "prioritized": True, "n_envs": 3},
+    ),
+    "dqn-lunarlander": (
+        DQN,
+        {"env": "LunarLander-v3", "noisy": True, "noisy_kind": "independent", "gradient_steps": 3},
+    ),
+    "dqn-pong": (DQN, {**PONG, "n_envs": 2, "n_step": 2, "prioritized": True}),
+    "ppo": (PPO, {"n_envs": 3, "target_kl": 0.001, "value_clip_range": 0.2, "final_clip_range": 0.1}),
+    "ppo-pendulum": (PPO, {"env": "Pendulum-v1", "normalize_observations": True, "normalize_rewards": True}),
+    "ppo-lunarlander": (PPO, {"env": "LunarLanderContinuous-v3", "n_envs": 2, "network": features}),
+    "ppo-pong": (PPO, PONG),
+    "ddpg": (DDPG, {"network": features}),
+    "ddpg-ou": (DDPG, {"env": "LunarLanderContinuous-v3", "noise": "ou", "n_envs": 2}),
+    "ddpg-parameter": (DDPG, {"noise": "parameter", "layer_norm": True}),
+    "example": (QuantileDQN, {"n_envs": 2}),
+}
+
+
+def at(step, action):
+    return lambda agent: action(agent) if step <= agent.steps < step + agent.settings.n_envs else None
+
+
+def interrupt(agent):
+    signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_stopped_killed_moved_and_extended_equals_unbroken(case, tmp_path, folder, capsys):
+    algorithm, settings = CASES[case]
+
+    def make(path):
+        return small(algorithm, save_path=path, horizon=300, save_every=100, **settings)
+
+    with make(tmp_path / "unbroken") as unbroken:
+        expected = unbroken.learn(300).policy.variables
+
+    with make(tmp_path / "first") as agent, pytest.raises(KeyboardInterrupt):
+        agent.learn(270, at(77, interrupt))
+    with make(shutil.move(tmp_path / "first", tmp_path / "second")) as agent:
+        assert agent.steps in (77, 78)
+
+        def copy_as_a_kill_leaves_it(agent):
+            agent.writer.flush()
+            shutil.copytree(agent.save_path, folder, ignore=shutil.ignore_patterns(".lock"))
+            return False
+
+        agent.learn(270, at(260, copy_as_a_kill_leaves_it))
+    with make(folder) as agent:
+        assert agent.steps in (200, 201)
+        assert_same_variables(agent.learn(271).learn(300).policy.variables, expected)
+    assert_same_logs(folder, tmp_path / "unbroken")
+    assert "cannot be replayed" not in capsys.readouterr().err
+
+
+def test_a_signal_during_an_evaluation_loses_no_row(tmp_path):
+    class Interrupting(Constant):
+        is_armed = False
+
+        def reset(self, *, seed=None, options=None):
+            if seed == 1_000_001 and Interrupting.is_armed:
+                signal.raise_signal(signal.SIGTERM)
+            return super().reset(seed=seed)
+
+    def learn(name):
+        with small(DQN, Interrupting, tmp_path / name, eval_every=100) as agent:
+            agent.learn(100)
+
+    learn("unbroken")
+    Interrupting.is_armed = True
+    with pytest.raises(SystemExit, match="143"):
+        learn("stopped")
+    assert len(rows(tmp_path / "stopped/progress.csv")) == 1
+    Interrupting.is_armed = False
+    learn("stopped")
+    assert_same_logs(tmp_path / "stopped", tmp_path / "unbroken")
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_an_exception_in_a_callback_loses_nothing(folder):
+    with small(PPO, save_path=folder) as agent, pytest.raises(ZeroDivisionError):
+        agent.learn(100, at(45, lambda agent: 1 / 0))
+    assert PPO(save_path=folder).steps == 45
+
+
+def test_what_train_has_changed_is_saved_on_closing(folder):
+    with small(DQN, Constant, folder) as agent:
+        agent.learn(50).train(([[1]], [0], [1], [0], [[1]]), 3, 1)
+        expected = agent.policy.variables
+    resumed = small(DQN, Constant, folder)
+    assert resumed.updates == agent.updates == 6
+    assert_same_variables(resumed.policy.variables, expected)
+
+
+def test_the_saved_settings_replace_defaults_and_presets_and_the_horizon_stays(folder, tmp_path, monkeypatch, capsys):
+    (presets := tmp_path / "presets.yml").write_text("CartPole-v1: {gamma: 0.5, final_learning_rate: 0}")
+    monkeypatch.setattr(DQN, "presets", presets)
+    DQN(save_path=folder, batch_size=5).learn(60)
+    presets.write_text("CartPole-v1: {gamma: 0.7}")
+    settings = DQN(save_path=folder, batch_size=5, log_every=7).learn(90).settings
+    assert (settings.gamma, settings.batch_size, settings.horizon, settings.steps) == (0.5, 5, 60, 90)
+    err = capsys.readouterr().err
+    assert "at step 60." in err
+    assert "schedules end at step 60" in err
+    assert DQN(save_path=folder).learn().steps == 90
+    assert "nothing left to do" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "message"),
+    [
+        (DQN, {"gamma": 0.5, "hidden": "8"}, r"gamma is 0.99 there, not 0.5; hidden is \(16,\) there, not \(8,\)"),
+        (DQN, {"env": "Acrobot-v1"}, "env is CartPole-v1 there, not Acrobot-v1"),
+        (DQN, {"preset": "CartPole-v1"}, "preset is None there"),
+        (DQN, {"network": features}, "network is mlp there"),
+        (PPO, {}, "algorithm is DQN there, not PPO"),
+    ],
+)
+def test_conflicts_are_named(folder, algorithm, settings, message):
+    small(DQN, save_path=folder).learn(10).close()
+    before = snapshot(folder)
+    with pytest.raises(tf1rl.Error, match=message):
+        algorithm(save_path=folder, **settings)
+    assert snapshot(folder) == before
+
+
+def test_an_edited_network_is_noticed(folder):
+    def network(observation):
+        return nn.dense(observation, 8, activation)
+
+    activation = tf.sigmoid
+    small(DQN, save_path=folder, network=network).learn(60).close()
+    activation = tf.tanh
+    with pytest.raises(tf1rl.Error, match="its code has changed"):
+        small(DQN, save_path=folder, network=network)
+    activation = tf.sigmoid
+    assert small(DQN, save_path=folder, network=network).steps == 60
+
+
+def test_other_conditions_are_mentioned(folder, capsys):
+    small(DQN, save_path=folder).learn(50).close()
+    assert small(DQN, save_path=folder, threads=2).learn(60).steps == 60
+    assert "its bits may differ from an unbroken one's: threads was 1 and is 2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("algorithm", [DQN, PPO])
+@pytest.mark.parametrize("reason", ["somewhere else", "replay_episodes is off", "longer than 10 steps"])
+def test_an_episode_that_cannot_be_replayed_is_closed_as_truncated(algorithm, reason, folder, capsys, monkeypatch):
+    if "longer" in reason:
+        monkeypatch.setattr(group, "LONGEST_REPLAYED_EPISODE", 10)
+    options = {"replay_episodes": "off" not in reason, **({"n_step": 3} if algorithm is DQN else {})}
+    with small(algorithm, Unrepeatable, folder, **options) as agent:
+        expected = agent.learn(50).policy.variables
+    agent = small(algorithm, Unrepeatable, folder).learn(51)
+    assert reason in capsys.readouterr().err
+    assert_same_variables(agent.policy.variables | {"global_step": expected["global_step"]}, expected)
+    assert [row["l"] for row in rows(folder / "0.monitor.csv")] == ["30", "20"]
+    if algorithm is PPO:
+        assert np.flatnonzero(agent._rollout.truncated[:19]).tolist() == [17]
+    else:
+        sample = agent.replay.sample(2000, agent.rng)
+        assert_close(np.unique(sample.discount[sample.slot == 49]), [0.99])
+
+
+def test_bipedal_walker_resumes_with_everything_else_intact_and_says_so(folder, capsys):
+    with small(DDPG, "BipedalWalker-v3", folder, learning_starts=2400, env_kwargs="max_episode_steps=300") as agent:
+        expected = agent.learn(2502).policy.variables
+    resumed = DDPG(save_path=folder)
+    assert (resumed.steps, resumed.updates, len(resumed.replay)) == (2502, agent.updates, 150)
+    assert_same_variables(resumed.policy.variables, expected)
+    assert resumed.learn(2600).steps == 2600
+    assert "cannot be replayed" in capsys.readouterr().err
+
+
+def test_an_algorithms_own_state_comes_back_as_it_was(folder):
+    state = {"a": np.arange(3), "b": [np.float32(1.5), (2, None)], "c": {"d": 2**70, "e": float("inf")}}
+    with small(DQN, save_path=folder) as agent:
+        agent.state.update(state)
+        agent.save_model()
+    with small(DQN, save_path=folder) as agent:
+        assert repr(agent.state) == repr(state)
+        agent.state["f"] = deque()
+        with pytest.raises(tf1rl.Error, match="Cannot save this deque"):
+            agent.learn(10)
+        agent.state.clear()
+
+
+@pytest.mark.parametrize(
+    ("change", "notice"),
+    [
+        (lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n,,\r\n", ""),
+        (lambda text: text + "250,1", ""),
+        (lambda text: text.replace(",", ";"), "progress.csv.edited-1"),
+    ],
+)
+def test_logs_that_were_saved_again_or_half_written(folder, change, notice, capsys):
+    small(DQN, save_path=folder).learn(100).close()
+    log = folder / "progress.csv"
+    log.write_text(change(log.read_text()), encoding="utf-8", newline="")
+    small(DQN, save_path=folder).learn(200)
+    assert notice in capsys.readouterr().err
+    assert [row["time/total_timesteps"] for row in rows(log)] == ["50", "100", "150", "200"][2 if notice else 0 :]
+
+
+def test_a_save_writes_only_the_new_part_of_the_replay(folder, monkeypatch):
+    monkeypatch.setattr("tf1rl.training.state_files._MOST_CHUNK_ROWS", 50)
+    agent = small(DQN, save_path=folder).learn(120)
+    before = set(os.listdir(folder / "model/replay"))
+    agent.learn(130)
+    assert [name.rsplit("-", 1)[0] for name in set(os.listdir(folder / "model/replay")) - before] == ["rows-100-130"]
+    agent.learn(400).learn(401)
+    assert len(os.listdir(folder / "model/replay")) == 4
+
+
+@pytest.mark.parametrize(("algorithm", "name"), [(DQN, "dqn"), (PPO, "ppo"), (DDPG, "ddpg")])
+def test_a_folder_of_format_1_opens_and_resumes(algorithm, name, tmp_path, capsys):
+    fixtures = Path(__file__).parent.parent / "fixtures" / "format-1"
+    run = shutil.copytree(fixtures / name, tmp_path / name)
+    expected = json.loads((fixtures / f"{name}.json").read_text())
+    observations, earlier_rows = expected["observations"], rows(run / "progress.csv")
+
+    def check(policy, stage):
+        for output, values in policy.outputs(observations).items():
+            assert_close(values, expected[stage][output])
+
+    check(tf1rl.load(run), "saved")
+    agent = algorithm(save_path=run)
+    check(agent.policy, "saved")
+    agent.learn(expected["steps"])
+    assert rows(run / "progress.csv")[: len(earlier_rows)] == earlier_rows
+    assert agent.updates == expected["updates"]
+    err = capsys.readouterr().err
+    assert "without its replay" not in err
+    if "cannot be replayed" not in err:  # another system's sine may differ in its last bit
+        check(agent.policy, "resumed")
