@@ -29,7 +29,8 @@ def unbroken(tmp_path_factory):
 
 @pytest.fixture
 def run(folder):
-    make(folder).learn(100).close()
+    with make(folder) as agent:
+        agent.learn(100).save_model()  # a second save of one step must not count as a checkpoint more
     return folder
 
 
@@ -77,6 +78,7 @@ def test_a_kill_before_each_file_operation_of_a_save(tmp_path, monkeypatch, unbr
 
     def save_watched(agent):
         if agent.steps == (150 if same_step else 140):
+            agent.save_model()
             variables[agent.steps, agent.updates] = agent.policy.variables
         if agent.steps == (150 if same_step else 155):
             if same_step:
@@ -153,6 +155,7 @@ def test_a_fault_stops_with_its_cause_and_leaves_the_last_good_checkpoint(algori
     with pytest.raises(tf1rl.Error, match="middle of a step"):
         agent.save_model()
     agent.close()
+    good["global_step"] = np.int32(100)
     assert_same_variables(small(algorithm, save_path=folder, **options).policy.variables, good)
 
 

@@ -79,13 +79,16 @@ def test_stopped_killed_moved_and_extended_equals_unbroken(case, tmp_path, folde
     assert "cannot be replayed" not in capsys.readouterr().err
 
 
-def test_a_signal_during_an_evaluation_loses_no_row(tmp_path):
+@pytest.mark.parametrize(
+    ("trouble", "error"), [(lambda: signal.raise_signal(signal.SIGTERM), SystemExit), (lambda: 1 / 0, tf1rl.Error)]
+)
+def test_trouble_during_an_evaluation_loses_no_step_and_no_row(tmp_path, trouble, error):
     class Interrupting(Constant):
         is_armed = False
 
         def reset(self, *, seed=None, options=None):
             if seed == 1_000_001 and Interrupting.is_armed:
-                signal.raise_signal(signal.SIGTERM)
+                trouble()
             return super().reset(seed=seed)
 
     def learn(name):
@@ -94,8 +97,9 @@ def test_a_signal_during_an_evaluation_loses_no_row(tmp_path):
 
     learn("unbroken")
     Interrupting.is_armed = True
-    with pytest.raises(SystemExit, match="143"):
+    with pytest.raises(error):
         learn("stopped")
+    assert tf1rl.load(tmp_path / "stopped").variables["global_step"] == 100
     assert len(rows(tmp_path / "stopped/progress.csv")) == 1
     Interrupting.is_armed = False
     learn("stopped")

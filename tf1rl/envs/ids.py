@@ -24,7 +24,8 @@ def current_id(env_id: str) -> str:
     has_atari = importlib.util.find_spec("ale_py") is not None
     if has_atari:
         with contextlib.suppress(ImportError):
-            importlib.import_module("ale_py")  # registers its ids
+            ale = importlib.import_module("ale_py")  # registers its ids
+            ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or the first game prints a banner
         # A fixed skip of 4 is what tf1rl's preprocessing makes of a NoFrameskip id.
         if (found := _successor(env_id.replace("Deterministic-", "NoFrameskip-"))) is not None:
             return found

@@ -17,7 +17,7 @@ from tf1rl.replay import UniformReplay
 from tf1rl.replay.ring import Ring
 from tf1rl.restoring import Arrays, newest_readable, read_variables
 from tf1rl.training.config import versions
-from tf1rl.training.state_files import ChunkStore, read_state, write_state
+from tf1rl.training.state_files import Chunk, ChunkStore, read_state, write_state
 
 WriteVariables = Callable[[Path], None]
 
@@ -36,7 +36,6 @@ class RunCheckpoints:
         self._model, self._best = folder / "model", folder / "best"
         self._replay = replay
         self._chunks = ChunkStore(self._model / "replay")
-        self._previous_chunks: set[str] = set()
 
     def save(self, steps: int, write_variables: WriteVariables, state: Mapping[str, Any]) -> Path:
         def write(prefix: Path) -> None:
@@ -49,8 +48,7 @@ class RunCheckpoints:
 
         prefix = saving.commit(self._model, f"model-{steps}", write)
         # The checkpoint before stays whole, in case this one gets damaged.
-        self._chunks.keep_only(self._chunks.in_use() | self._previous_chunks)
-        self._previous_chunks = self._chunks.in_use()
+        self._chunks.prune(also_keep=self._chunks_of_previous())
         return prefix
 
     def load(self) -> Checkpoint | None:
@@ -68,7 +66,6 @@ class RunCheckpoints:
                 checkpoint = whole
             else:
                 notify(f"{error} The run goes on without its replay, and refills it before it updates again.")
-        self._previous_chunks = self._chunks.in_use()
         return checkpoint
 
     def set_aside_newer(self, checkpoint: Checkpoint) -> None:
@@ -84,6 +81,13 @@ class RunCheckpoints:
 
         if mean_return >= self._best_return():
             saving.commit(self._best, f"model-{steps}", write, keep=1)
+
+    def _chunks_of_previous(self) -> list[Chunk]:
+        try:
+            state = read_state(saving.member(saving.checkpoints_in(self._model)[1], "state.npz"))
+        except (IndexError, DamagedFile):
+            return []
+        return [chunk for chunks in state["replay_chunks"].values() for chunk in chunks]
 
     def _best_return(self) -> float:
         """Read from ``best/`` itself, which may be newer than the checkpoint that the run went on from."""
@@ -130,4 +134,4 @@ def _read(prefix: Path) -> Checkpoint:
     try:
         return Checkpoint(prefix, variables, read_state(saving.member(prefix, "state.npz")))
     except DamagedFile as error:
-        raise DamagedFile(f"{error} Without it the weights can be played, but training cannot go on.") from None
+        raise DamagedFile(f"{error} That checkpoint can be played, but not resumed.") from None

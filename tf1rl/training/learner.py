@@ -85,21 +85,21 @@ class Learner:
                 show(agent.steps, run.history.recent_return)
                 if settings.save_every is None and now - saved_at > _SECONDS_BETWEEN_SAVES:
                     next_save = agent.steps
-            if agent.steps >= next_save:
+            if callback is not None and _says_stop(self._saving_on_failure(callback, agent)):
+                break
+            if next_save <= agent.steps < steps:  # the last step is saved anyway
                 self._save()
                 next_save, saved_at = _next_multiple(agent.steps, settings.save_every), clock()
-            if callback is not None and not self._may_go_on(callback):
-                break
         if signals.received is None:  # after a hang-up there may be no terminal left to write to
             show(agent.steps, run.history.recent_return)
 
-    def _may_go_on(self, callback: Callback) -> bool:
+    def _saving_on_failure(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run someone else's code between two steps, where nothing need be lost if it raises."""
         try:
-            verdict = callback(self._agent)
+            return function(*arguments)
         except BaseException:
-            self._save()  # the run is between two steps, so nothing need be lost
+            self._save()
             raise
-        return not (isinstance(verdict, bool | np.bool_) and not verdict)
 
     def _is_report_due(self) -> bool:
         return self._agent.steps >= min(self._next_report())
@@ -119,9 +119,8 @@ class Learner:
         values = {}
         if agent.steps >= self._next_report()[1]:
             act = agent.policy.seeded(deterministic=True, seed=0)
-            result = play(
-                act, self._evaluation_envs, settings.eval_episodes, _EVALUATION_SEED, lambda: signals.received
-            )
+            episodes = self._evaluation_envs, settings.eval_episodes, _EVALUATION_SEED
+            result = self._saving_on_failure(play, act, *episodes, lambda: signals.received)
             if result is None:
                 return agent.steps
             self._run.save_if_best(result.mean_return)
@@ -210,8 +209,10 @@ class Learner:
         run.is_learning = True
         try:
             yield
-        except RunFailed as error:
-            if run.saved_at is not None:
+        except BaseException as error:
+            if run.path is not None and run.has_unsaved_work:
+                run.tear()  # the logs are closed by now, without the rows that a later save would count on
+            if isinstance(error, RunFailed) and run.saved_at is not None:
                 error.args = (f"{error} The last good checkpoint is at step {run.saved_at[0]:,}.",)
             raise
         finally:
@@ -220,3 +221,7 @@ class Learner:
 
 def _next_multiple(steps: int, period: int | None) -> float:
     return (steps // period + 1) * period if period else math.inf
+
+
+def _says_stop(verdict: object) -> bool:
+    return isinstance(verdict, bool | np.bool_) and not verdict

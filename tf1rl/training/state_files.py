@@ -97,12 +97,12 @@ class ChunkStore:
     def forget(self) -> None:
         self._written.clear()
 
-    def in_use(self) -> set[str]:
-        return {name for chunks in self._written.values() for name, _, _ in chunks}
-
-    def keep_only(self, names: Iterable[str]) -> None:
-        for path in set(self._directory.glob("*-*-*-*.npz*")) - {self._directory / name for name in names}:
-            path.unlink()
+    def prune(self, also_keep: Iterable[Chunk]) -> None:
+        """Delete the files that the rings, as last saved, do not need."""
+        needed = {name for chunks in (*self._written.values(), also_keep) for name, _, _ in chunks}
+        for path in self._directory.glob("*-*-*-*.npz*"):
+            if path.name not in needed:
+                path.unlink()
 
     def _write(self, label: str, ring: Ring, start: int, end: int) -> Chunk:
         # A run that goes on from an earlier checkpoint may write other rows under the same numbers.
