@@ -22,7 +22,7 @@ class DDPG(OffPolicyAgent):
     @dataclass
     class Settings(OffPolicyAgent.Settings):
         noise: str = setting("gaussian", "how to explore", choices=("gaussian", "ou", "parameter"))
-        noise_std: float = setting(0.1, "its deviation, as a share of half the action range", least=0)
+        noise_std: float = setting(0.1, "deviation of each draw, as a share of half the action range", least=0)
         ou_theta: float = setting(0.15, "share by which Ornstein-Uhlenbeck noise decays in a step", above=0, most=1)
         tau: float = setting(0.005, "share by which the targets move in an update", above=0, most=1)
         actor_learning_rate: float | None = setting(None, "the actor's rate; none: the critic's", above=0)

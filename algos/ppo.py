@@ -52,7 +52,8 @@ class PPO(OnPolicyAgent):
         advantage = batch.advantage
         if settings.normalize_advantages:
             mean, variance = tf.nn.moments(advantage, [0])
-            advantage = (advantage - mean) / (tf.sqrt(variance) + 1e-8)
+            is_alone = tf.equal(tf.size(advantage), 1)  # a single sample would become 0, and teach nothing
+            advantage = tf.where_v2(is_alone, advantage, (advantage - mean) / (tf.sqrt(variance) + 1e-8))
         clip_range = self._schedule(settings.clip_range, settings.final_clip_range)
         policy_loss = tf.reduce_mean(ops.clipped_surrogate(log_prob, batch.old_log_prob, advantage, clip_range))
         value_loss = tf.reduce_mean(

@@ -198,7 +198,7 @@ def test_a_variable_made_after_the_constructor_is_saved(tmp_path):
     agent = Regressor(tmp_path)
     with agent.as_default():
         late = tf.get_variable("late", initializer=3.0)
-        with pytest.raises(tf1rl.Error, match="late.*not been initialised"):
+        with pytest.raises(tf1rl.Error, match=r"late.*not been initialised"):
             agent.save_model()
         late.initializer.run()
     assert tf.train.load_variable(agent.save_model(), "late") == 3

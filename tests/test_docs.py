@@ -26,7 +26,7 @@ def test_links_lead_somewhere(page):
     ] == []
 
 
-@pytest.mark.parametrize("code", python_examples())
+@pytest.mark.parametrize("code", list(python_examples()))
 def test_examples_run(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile(code, "example", "exec"), {"__name__": __name__})

@@ -120,7 +120,7 @@ def test_a_graph_that_does_more_than_compute_is_refused(tmp_path, op, place):
 
 def test_a_damaged_graph_is_named_and_written_anew(run):
     (run / "policy.pb").write_bytes((run / "policy.pb").read_bytes()[:-40])
-    with pytest.raises(tf1rl.Error, match="is damaged. Running its training command again"):
+    with pytest.raises(tf1rl.Error, match=r"is damaged\. Running its training command again"):
         tf1rl.load(run)
     DQN(save_path=run).learn()
     assert tf1rl.load(run).get_action(np.zeros((1, 4))).shape == (1,)

@@ -27,6 +27,7 @@ def read(**given):
         ("hidden", ["[]", ()], ()),
         ("double", ["true", "True", "yes", "on", "1", True, np.True_], True),
         ("double", ["FALSE", "no", "off", 0], False),
+        ("activation", ["tanh", "Tanh"], "tanh"),
         ("max_grad_norm", ["none", "None", "null", None], None),
         (
             "env_kwargs",

@@ -15,10 +15,10 @@ from tf1rl import nn
 from tf1rl.acting_graph import ActingGraph
 from tf1rl.base import Base
 from tf1rl.envs.group import EnvGroup, Step
-from tf1rl.envs.making import EnvLike
+from tf1rl.envs.making import EnvLike, names_code
 from tf1rl.envs.preprocessing import Preprocessor
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec, summary
-from tf1rl.errors import Error
+from tf1rl.errors import Error, notify
 from tf1rl.files import PathLike, absolute
 from tf1rl.inference import Policy, Task
 from tf1rl.module import Module
@@ -27,7 +27,7 @@ from tf1rl.nn.initializers import Initializer
 from tf1rl.ops.calls import Call
 from tf1rl.ops.optimize import gradient_step
 from tf1rl.ops.scopes import name_of
-from tf1rl.ops.subgraphs import Fetch, upstream
+from tf1rl.ops.subgraphs import Fetch, extract, stateful_random_ops, upstream
 from tf1rl.replay import UniformReplay
 from tf1rl.training.folder import RunFolder
 from tf1rl.training.learner import Callback, Learner
@@ -158,6 +158,7 @@ class Agent(Base):
     def _call(self, fetches: Sequence[Fetch], observed: bool = False) -> Callable[..., Sequence[np.ndarray]]:
         """A quick function that runs ``fetches``, on a batch of observations if ``observed``, and feeds their noise."""
         feeds = [self._stored_observation] if observed else []
+        self._fetched += fetches
         call = functools.cache(lambda: Call(self.sess, fetches, feeds))  # there is no session while the hooks run
         return lambda *observations: call()(self.rng, *observations)
 
@@ -220,6 +221,7 @@ class Agent(Base):
         self._group = EnvGroup(self._envs, *codecs, episode_seeds, source.is_atari and settings.clip_rewards)
 
     def _build(self) -> None:
+        self._fetched: list[Fetch] = []
         self._preprocessor = Preprocessor(self._observation_codec, self._normalizes_observations())
         self._stored_observation = self._preprocessor.placeholder("observation")
         self.observation = self._preprocessor(self._stored_observation)
@@ -228,6 +230,11 @@ class Agent(Base):
         super()._build()
         self._require_declared(_acting="_set_policy", _updater="_set_update")
         self._sample = self._call([self._acting.sample], observed=True)
+        if random_ops := stateful_random_ops(extract([*self._fetched, *self._acting.fetches])):
+            notify(
+                f"{random_ops[0]} draws random numbers inside TensorFlow, so a resumed run is not exact, and an update "
+                "that needs it is not compiled. fed_noise and fed_sample avoid both."
+            )
 
     def _require_declared(self, **hooks: str) -> None:
         for attribute, hook in hooks.items():
@@ -242,6 +249,7 @@ class Agent(Base):
             raise Error("_set_update needs at least one value to log, such as the loss, in order to notice a NaN.")
         if self.global_step.op in upstream([train_op]):
             raise Error("An agent sets global_step only when it saves. Use self.progress, or a counter of your own.")
+        self._fetched.append(train_op)
         self._updater = Updater(train_op, logs, errors, progress=self.progress, xla=self.settings.xla, **shape)
 
     def _start_session(self, threads: int | None = None) -> None:
@@ -250,8 +258,11 @@ class Agent(Base):
             settings.threads = 2 if self._updater.has_convolutions else 1
         super()._start_session(settings.threads)
         self._updater.connect(self.sess)
-        task = Task(self._setup.source.name, settings.env_kwargs, settings)
+        source = self._setup.source
+        task = Task(source.name, settings.env_kwargs, settings)
         self.policy = Policy(self.sess, self._acting, task, self._variable_values, settings.seed)
+        if names_code(source.name):
+            self.policy.default_env = functools.partial(source.make, settings, settings.env_kwargs)
 
     def _variable_values(self) -> dict[str, np.ndarray]:
         return dict(self.sess.run({name_of(variable): variable for variable in self._variables()}))

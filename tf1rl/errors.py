@@ -1,5 +1,6 @@
 """The errors that a user can cause, and the pieces that their messages share."""
 
+import contextlib
 import difflib
 import sys
 from collections.abc import Iterable, Sequence
@@ -51,4 +52,5 @@ def abridged(names: Sequence[str], most: int = 8) -> str:
 
 def notify(message: str) -> None:
     """Tell the user something that is not a result, and so does not belong on standard output."""
-    print(f"tf1rl: {message}", file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # a closed terminal or pipe is no reason to end a run
+        print(f"tf1rl: {message}", file=sys.stderr, flush=True)

@@ -39,7 +39,7 @@ class Policy:
         self.observation_space, self.action_space = acting.observation_codec.space, acting.action_codec.space
         self._sess, self._acting, self._task, self._variables = sess, acting, task, variables
         self._rng = np.random.default_rng(seed)
-        self._default_env: EnvLike | None = None
+        self.default_env: EnvLike | None = None
         self._call = functools.cache(lambda *fetches: Call(sess, fetches, [acting.observation]))
 
     def get_action(self, observations: Any, deterministic: bool = True) -> np.ndarray:
@@ -64,7 +64,7 @@ class Policy:
         return lambda observations: decode(self._actions(observations, deterministic, rng))
 
     def env_source(self, env: EnvLike | None) -> EnvSource:
-        env = self._default_env if env is None else env
+        env = self.default_env if env is None else env
         if env is None and names_code(self._task.env):
             raise Error(
                 f"This policy was trained on your own environment, {self._task.env}. tf1rl imports nothing on a "
@@ -123,7 +123,7 @@ def load(
         sess = make_session(graph, threads=1)
         _fill_variables(sess, values, prefix)
     policy = Policy(sess, acting, _task(config), lambda: dict(values), seed=0)
-    policy._default_env = env
+    policy.default_env = env
     return policy
 
 

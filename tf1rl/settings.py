@@ -68,6 +68,7 @@ class Setting:
             return None
         try:
             value = _convert(given, self.kind)
+            value = next((choice for choice in self.rules.choices if choice.lower() == str(value).lower()), value)
             for item in value if isinstance(value, tuple) else [value]:
                 self._check(item)
         except _Unfit as unfit:

@@ -163,3 +163,23 @@ def test_atari_learns_from_signs_and_lives_but_scores_whole_games(tmp_path):
     policy = tf1rl.load(tmp_path)
     assert policy.observation_space.shape == (36, 36, 2)
     assert tf1rl.evaluate(policy, episodes=1) == tf1rl.evaluate(agent, "SpaceInvadersNoFrameskip-v4", 1)
+
+
+def test_a_reset_that_takes_any_keywords_gets_the_seed():
+    class Relaxed(Counter):
+        def reset(self, **keywords):
+            return super().reset(**keywords)[0] + self.np_random.random(), {}
+
+    env = EnvSource(Relaxed).make(AtariSettings())
+    assert env.reset(seed=1)[0] == env.reset(seed=1)[0] != env.reset(seed=2)[0]
+
+
+def test_an_atari_game_from_a_function(tmp_path, capsys):
+    (tmp_path / "games.py").write_text(
+        "import ale_py, gymnasium\ndef make(**k): return gymnasium.make('ALE/Pong-v5', **k)"
+    )
+    source = EnvSource(f"{tmp_path / 'games.py'}:make")
+    assert source.make(AtariSettings(), {"frameskip": 1}).observation_space.shape == (84, 84, 4)
+    assert source.is_atari
+    assert source.make(AtariSettings()).observation_space.shape == (210, 160, 3)
+    assert "it is not preprocessed" in capsys.readouterr().err

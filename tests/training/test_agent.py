@@ -286,3 +286,24 @@ def test_an_algorithm_that_leaves_something_out_is_told_so():
         Counting()
     with pytest.raises(tf1rl.Error, match="cannot use prioritized"):
         QuantileDQN(prioritized=True)
+
+
+def test_a_schedule_keeps_its_shape_when_only_its_start_is_given():
+    settings = PPO(learning_rate=1e-6, clip_range=0.1, final_clip_range=0.05).settings
+    assert (settings.final_learning_rate, settings.final_clip_range) == (1e-8, 0.05)
+
+
+def test_randomness_in_acting_alone_is_announced(capsys):
+    class Sampling(PPO):
+        def _set_policy(self, action, sample, **outputs):
+            super()._set_policy(action, tf1rl.distributions.Categorical(outputs["logits"]).sample(), **outputs)
+
+    small(Sampling)
+    assert "a resumed run is not exact" in capsys.readouterr().err
+
+
+def test_evaluating_from_a_callback_leaves_the_training_environment_alone():
+    env, scores = Counter(), []
+    agent = small(DQN, env).learn(20, lambda agent: scores.append(tf1rl.evaluate(agent, env, 1).mean_return))
+    assert scores == [tf1rl.evaluate(agent).mean_return] * 20 == [5] * 20
+    assert agent.replay.get_state()["rows"].read(0, 20)["next_observation"].ravel().tolist() == [1, 2, 3, 4, 5] * 4

@@ -202,3 +202,22 @@ agent.learn(20_000, lambda agent: print("halfway", flush=True) if agent.steps ==
         manager.shutdown_kernel(now=True)
     assert_same_variables(tf1rl.load(tmp_path / "run").variables, tf1rl.load(tmp_path / "unbroken").variables)
     assert_same_logs(tmp_path / "run", tmp_path / "unbroken")
+
+
+@posix_only
+def test_losing_the_terminal_saves(tmp_path):
+    ours, theirs = os.openpty()
+    arguments = command("dqn", steps=10**7, save_path=tmp_path)
+    with start_python("-m", "tf1rl", *arguments, cwd=ROOT, stderr=theirs) as process:
+        try:
+            os.close(theirs)
+            shown = b""
+            while b"steps/s" not in shown:
+                shown += os.read(ours, 1000)
+            os.close(ours)
+            time.sleep(0.6)  # long enough for the bar to be drawn again
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(timeout=100) != 0
+        finally:
+            process.kill()
+    assert newest_step(tmp_path) > 0

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from helpers import assert_close, assert_same_logs, assert_same_variables, rows, small, snapshot
+from helpers import ROOT, assert_close, assert_same_logs, assert_same_variables, rows, small, snapshot
 from toy_envs import Constant, Unrepeatable
 
 import tf1rl
@@ -100,7 +100,6 @@ def test_trouble_during_an_evaluation_loses_no_step_and_no_row(tmp_path, trouble
     with pytest.raises(error):
         learn("stopped")
     assert tf1rl.load(tmp_path / "stopped").variables["global_step"] == 100
-    assert len(rows(tmp_path / "stopped/progress.csv")) == 1
     Interrupting.is_armed = False
     learn("stopped")
     assert_same_logs(tmp_path / "stopped", tmp_path / "unbroken")
@@ -263,3 +262,42 @@ def test_a_folder_of_format_1_opens_and_resumes(algorithm, name, tmp_path, capsy
     assert "without its replay" not in err
     if "cannot be replayed" not in err:  # another system's sine may differ in its last bit
         check(agent.policy, "resumed")
+
+
+def test_a_run_that_is_stopped_on_its_last_step_is_still_wrapped_up(tmp_path):
+    small(DQN, save_path=tmp_path / "unbroken").learn(70).close()
+    with small(DQN, save_path=tmp_path / "run") as agent, pytest.raises(KeyboardInterrupt):
+        agent.learn(70, at(70, interrupt))
+    assert_same_logs(tmp_path / "run", tmp_path / "unbroken")
+    # As a kill just after the last save leaves it.
+    (tmp_path / "run/curve.png").unlink()
+    (log := tmp_path / "run/progress.csv").write_text("".join(log.read_text().splitlines(keepends=True)[:-1]))
+    small(DQN, save_path=tmp_path / "run").learn(70).close()
+    assert_same_logs(tmp_path / "run", tmp_path / "unbroken")
+    assert (tmp_path / "run/curve.png").exists()
+
+
+def test_rows_wait_while_a_spreadsheet_locks_the_log(tmp_path, monkeypatch, capsys):
+    def locked(path, mode="r", *args, **kwargs):
+        if (path.name, mode) == ("progress.csv", "a"):
+            raise PermissionError
+        return path_open(path, mode, *args, **kwargs)
+
+    small(DQN, save_path=tmp_path / "unbroken", horizon=200).learn(200).close()
+    path_open = Path.open
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", locked)
+        small(DQN, save_path=tmp_path / "run", horizon=200).learn(120).close()
+    assert capsys.readouterr().err.count("progress.csv is locked") == 1
+    small(DQN, save_path=tmp_path / "run").learn(200).close()
+    assert_same_logs(tmp_path / "run", tmp_path / "unbroken")
+
+
+def test_going_back_to_a_checkpoint_from_a_callback_is_refused(folder):
+    with pytest.raises(tf1rl.Error, match="while it learns"):
+        small(DQN, save_path=folder).learn(10, DQN.load_model)
+
+
+def test_a_network_may_be_named_by_another_path(folder):
+    small(DQN, save_path=folder, network=features).learn(10).close()
+    assert DQN(save_path=folder, network=f"{ROOT}/examples/slim_network.py:features").settings.hidden == (16,)

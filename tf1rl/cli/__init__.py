@@ -55,6 +55,9 @@ def _exit_status(command: Callable[[], None]) -> int:
         print(f"tf1rl: error: {error}", file=sys.stderr)
         return 1 if isinstance(error, RunFailed) else 2
     except ModuleNotFoundError as error:
-        print(f"tf1rl: error: {error}. To install tf1rl and its needs, run: pip install .", file=sys.stderr)
+        importer = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+        if importer.parent.name != "algos" and Path(tf1rl.__file__).parent not in importer.parents:
+            raise  # in the user's own code, whose lines they need
+        print(f"tf1rl: error: {error}. In the tf1rl folder, run: pip install .", file=sys.stderr)
         return 2
     return 0

@@ -51,7 +51,7 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
         agent.learn()
         episodes = agent.settings.eval_episodes if agent._setup.source.is_atari else FINAL_EPISODES
         env = agent._setup.source.name
-        evaluation = tf1rl.evaluate(agent, env, episodes)
+        evaluation = tf1rl.evaluate(agent, episodes=episodes)
         folder = Path(agent.save_path)
     launcher = ["tf1rl"] if shutil.which("tf1rl") else [_short(sys.executable), "-m", "tf1rl"]
     print(f"Score:    {evaluation}, after {agent.steps:,} steps")

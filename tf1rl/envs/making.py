@@ -31,7 +31,7 @@ class EnvSource:
         self._factory: Callable[..., Any] | None = None
         self._object: Any = None
         self._spare: Any = None
-        self.is_one_object = False
+        self.is_one_object = self._has_made_one = False
         if isinstance(env, str):
             self._from_name(env.strip())
             return
@@ -56,6 +56,9 @@ class EnvSource:
         """Whether it is one of Gymnasium's own or an Atari game, of which any number can be made."""
         return self._spec is not None and str(self._spec.entry_point).startswith(("gymnasium.", "ale_py"))
 
+    def is_object(self, env: object) -> bool:
+        return env is not None and env is self._object
+
     def make(self, preprocessing: atari.AtariSettings, keywords: Mapping[str, Any] | None = None) -> Env:
         """A new environment. Given an object, it is that object the first time, and a deep copy after that."""
         if keywords and not self.is_named:
@@ -71,7 +74,13 @@ class EnvSource:
                 raise
             cause = str(error).partition(" was raised from")[0]
             raise Error(f"{self.name} does not take the keywords {dict(keywords)}: {cause}") from None
-        return atari.Preprocessed(env, preprocessing) if atari.shows_raw_frames(env) else env
+        self.is_atari = hasattr(env.unwrapped, "ale")
+        if atari.shows_raw_frames(env):
+            return atari.Preprocessed(env, preprocessing)
+        if self.is_atari and env.observation_space.shape == (210, 160, 3) and not self._has_made_one:
+            notify("this Atari game skips frames by itself, so it is not preprocessed. Pass its id, or frameskip=1.")
+        self._has_made_one = True
+        return env
 
     def close(self, env: Env) -> None:
         """Close an environment that ``make`` gave, unless it is the user's own object."""

@@ -28,11 +28,12 @@ class OldApi(gymnasium.Env[Any, Any]):
         self.env = env
         self.observation_space = _converted(env.observation_space)
         self.action_space = _converted(env.action_space)
-        # A wrapper's reset(**kwargs) says nothing, so the innermost environment decides.
-        parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters
-        outer = inspect.signature(env.reset).parameters
-        passes_keywords = "seed" in outer or any(p.kind is p.VAR_KEYWORD for p in outer.values())
-        self._reset_takes_seed = "seed" in parameters and passes_keywords
+        # A wrapper's reset(**kwargs) says nothing, so the innermost environment has to agree.
+        self._reset_takes_seed = _takes_seed(env) and _takes_seed(getattr(env, "unwrapped", env))
+
+    @property
+    def unwrapped(self) -> Any:
+        return getattr(self.env, "unwrapped", self.env)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if self._reset_takes_seed:
@@ -59,6 +60,13 @@ class OldApi(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         if hasattr(self.env, "close"):
             self.env.close()
+
+
+def _takes_seed(env: Any) -> bool:
+    parameters = inspect.signature(env.reset).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    # An old environment with reset(**kwargs) would swallow the seed, but it has a seed() to show that it is old.
+    return "seed" in parameters or (takes_any and not hasattr(type(getattr(env, "unwrapped", env)), "seed"))
 
 
 def _converted(space: Any) -> spaces.Space[Any]:

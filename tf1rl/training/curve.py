@@ -4,8 +4,6 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
 from tf1rl.files import replacing
 from tf1rl.training.history import EVAL_RETURN_KEY, STEPS_KEY
@@ -16,6 +14,9 @@ _MOST_DOTS = 5000
 
 
 def draw_curve(folder: Path, title: str) -> None:
+    from matplotlib.figure import Figure  # slow to import, and only a run with a folder needs it
+    from matplotlib.ticker import EngFormatter
+
     returns, lengths = read_columns(folder / MONITOR_FILE, "r", "l")
     average = read_columns(folder / PROGRESS_FILE, STEPS_KEY, "rollout/ep_rew_mean")
     evaluations = read_columns(folder / PROGRESS_FILE, STEPS_KEY, EVAL_RETURN_KEY)

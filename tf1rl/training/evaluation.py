@@ -52,6 +52,8 @@ def evaluate(
     """
     episodes, seed = read_count("episodes", episodes, least=1, most=1_000_000), read_count("seed", seed, least=0)
     if isinstance(getattr(policy, "policy", None), Policy):
+        if policy._run.is_learning and policy._setup.source.is_object(env):
+            env = None  # playing there from a callback would cut into the training episode
         policy = policy.policy
     make: Callable[[], Env]
     if isinstance(policy, Policy):

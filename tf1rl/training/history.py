@@ -25,7 +25,7 @@ class History:
         self._started = time.time()
         self._earlier_seconds = 0.0
         self._opened: tuple[float, int] | None = None  # the time and the step at which this stretch began
-        self._rows = {PROGRESS_FILE: 0, MONITOR_FILE: 0}
+        self._marks: dict[str, Any] = {name: {"rows": 0, "waiting": []} for name in (PROGRESS_FILE, MONITOR_FILE)}
         self._files: dict[str, CsvLog] = {}
 
     @property
@@ -48,7 +48,8 @@ class History:
                     (MONITOR_FILE, ["r", "l", "t"], monitor_preamble(self._started, env_name)),
                 ):
                     with writing_in(folder):
-                        self._files[name] = CsvLog(folder / name, columns, self._rows[name], preamble)
+                        self._files[name] = CsvLog(folder / name, columns, self._marks[name]["rows"], preamble)
+                    self._files[name].waiting += self._marks[name]["waiting"]
             yield
         finally:
             self._earlier_seconds, self._opened = self.seconds, None
@@ -59,7 +60,7 @@ class History:
         self._recent.append((episode.reward, episode.length))
         if self._files:
             row = {"r": round(episode.reward, 6), "l": episode.length, "t": round(self.seconds, 6)}
-            self._files[MONITOR_FILE].add(row)
+            self._files[MONITOR_FILE].waiting.append(row)
 
     def add_row(self, steps: int, values: Mapping[str, float]) -> dict[str, float]:
         assert self._opened is not None
@@ -69,7 +70,7 @@ class History:
         own += [statistics.fmean(column) for column in zip(*self._recent, strict=True)]
         row = {**dict(zip(_OWN_KEYS, own, strict=False)), **values}
         if self._files:
-            self._files[PROGRESS_FILE].add(row)
+            self._files[PROGRESS_FILE].waiting.append(row)
             for file in self._files.values():
                 file.flush()
         return row
@@ -78,17 +79,17 @@ class History:
         """The state, with the logs' rows as they are on the disk now."""
         for name, file in self._files.items():
             file.flush(to_disk=True)
-            self._rows[name] = file.rows
+            self._marks[name] = {"rows": file.rows, "waiting": list(file.waiting)}
         return {
             "episodes": self.episodes,
             "reported_steps": self.reported_steps,
             "recent": list(self._recent),
             "started": self._started,
             "seconds": self.seconds,
-            "rows": dict(self._rows),
+            "marks": dict(self._marks),
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self.episodes, self.reported_steps = state["episodes"], state["reported_steps"]
         self._recent = deque(state["recent"], self._recent.maxlen)
-        self._started, self._earlier_seconds, self._rows = state["started"], state["seconds"], dict(state["rows"])
+        self._started, self._earlier_seconds, self._marks = state["started"], state["seconds"], state["marks"]

@@ -16,10 +16,11 @@ from tf1rl.files import shown
 from tf1rl.memory import in_units
 from tf1rl.saving import writing_in
 from tf1rl.settings import declared
+from tf1rl.training.curve import CURVE_FILE, draw_curve
 from tf1rl.training.evaluation import ENVS_AT_ONCE, play
 from tf1rl.training.history import EVAL_LENGTH_KEY, EVAL_RETURN_KEY, STEPS_KEY
 from tf1rl.training.interrupts import HeldSignals
-from tf1rl.training.progress import Show, progress_display
+from tf1rl.training.progress import ProgressDisplay
 from tf1rl.training.run import Run
 
 if TYPE_CHECKING:
@@ -45,26 +46,28 @@ class Learner:
         steps = settings.steps if steps is None else declared(type(settings))["steps"].read(steps)
         if agent.steps >= steps and not self._is_report_due():
             run.describe()
+            if run.path is not None and not (run.path / CURVE_FILE).exists():  # it was killed on its last step
+                with self._recording():
+                    self._wrap_up()
             notify(f"nothing left to do: the run has made {agent.steps:,} steps. Ask for more steps to extend it.")
             return
         settings.steps, settings.horizon = steps, settings.horizon or steps
         self._announce()
-        keys = [*agent._logs(), "train/n_updates", *(f"train/{name}" for name in agent._updater.log_names)]
         with HeldSignals() as signals, self._learning():
             run.describe()
-            with run.history.recording(run.path, agent._setup.source.name, keys, agent.steps):
+            with self._recording():
                 self._enter_environments()
                 if run.saved_at is None:
                     self._save()  # so that a run with logs always has a checkpoint
-                with progress_display(agent.steps, steps, agent.quiet) as show:
-                    self._loop(steps, callback, signals, show)
+                with ProgressDisplay(agent.steps, steps, agent.quiet) as display:
+                    self._loop(steps, callback, signals, display)
                 self._finish(was_stopped=signals.received is not None)
 
     def close(self) -> None:
         while self._evaluation_envs:
             self._agent._setup.source.close(self._evaluation_envs.pop())
 
-    def _loop(self, steps: int, callback: Callback | None, signals: HeldSignals, show: Show) -> None:
+    def _loop(self, steps: int, callback: Callback | None, signals: HeldSignals, display: ProgressDisplay) -> None:
         agent, run, settings = self._agent, self._run, self._agent.settings
         advance, finished, clock = agent._advance, agent._group.finished, time.monotonic
         next_report = self._report_if_due(signals)
@@ -82,7 +85,7 @@ class Learner:
                 next_report = self._report_if_due(signals)
             if (now := clock()) - shown_at > _SECONDS_BETWEEN_SHOWS:
                 shown_at = now
-                show(agent.steps, run.history.recent_return)
+                display.show(agent.steps, run.history.recent_return)
                 if settings.save_every is None and now - saved_at > _SECONDS_BETWEEN_SAVES:
                     next_save = agent.steps
             if callback is not None and _says_stop(self._saving_on_failure(callback, agent)):
@@ -90,8 +93,7 @@ class Learner:
             if next_save <= agent.steps < steps:  # the last step is saved anyway
                 self._save()
                 next_save, saved_at = _next_multiple(agent.steps, settings.save_every), clock()
-        if signals.received is None:  # after a hang-up there may be no terminal left to write to
-            show(agent.steps, run.history.recent_return)
+        display.show(agent.steps, run.history.recent_return)
 
     def _saving_on_failure(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Run someone else's code between two steps, where nothing need be lost if it raises."""
@@ -171,19 +173,28 @@ class Learner:
         if self._run.path is not None:
             self._run.save()
 
-    def _finish(self, was_stopped: bool) -> None:
+    def _recording(self) -> contextlib.AbstractContextManager[None]:
         agent, run = self._agent, self._run
-        self._save()
-        # This row lies past the checkpoint's mark, so a run that is extended drops it, as if it had never stopped.
-        if not was_stopped and run.history.reported_steps < agent.steps:
+        keys = [*agent._logs(), "train/n_updates", *(f"train/{name}" for name in agent._updater.log_names)]
+        return run.history.recording(run.path, agent._setup.source.name, keys, agent.steps)
+
+    def _wrap_up(self) -> None:
+        agent, run = self._agent, self._run
+        # This row lies past the checkpoint's mark, so a run that goes on drops it, as if it had never stopped.
+        if run.history.reported_steps < agent.steps:
             self._add_row({})
         if run.path is not None:
-            from tf1rl.training.curve import draw_curve  # Matplotlib is slow to import
-
+            title = f"{type(agent).__name__} on {agent._setup.source.name}, seed {agent.settings.seed}"
             with writing_in(run.path):
-                draw_curve(
-                    run.path, f"{type(agent).__name__} on {agent._setup.source.name}, seed {agent.settings.seed}"
-                )
+                draw_curve(run.path, title)
+
+    def _finish(self, was_stopped: bool) -> None:
+        agent, run = self._agent, self._run
+        if run.path is not None:
+            with contextlib.suppress(OSError):  # the curve comes last, so its absence shows an end that was cut short
+                (run.path / CURVE_FILE).unlink()
+        self._save()
+        self._wrap_up()
         if was_stopped:
             where = f"and saved. The same command goes on from {shown(run.path)}" if run.path else "without a save_path"
             notify(f"stopped at step {agent.steps:,} {where}.")

@@ -38,20 +38,25 @@ class CsvLog:
         padded = (row + [""] * (len(self._columns) - len(row)) for row in kept)
         csv.writer(text, lineterminator="\n").writerows([self._columns, *padded])
         write_whole(path, preamble + text.getvalue())
-        self._path = path
-        self._waiting: list[list[Any]] = []
-
-    def add(self, row: Mapping[str, Any]) -> None:
-        self._waiting.append([row.get(column, "") for column in self._columns])
-        self.rows += 1
+        self._path, self._is_locked = path, False
+        self.waiting: list[Mapping[str, Any]] = []
+        """Rows that are not in the file yet."""
 
     def flush(self, to_disk: bool = False) -> None:
-        with writing_in(self._path.parent), self._path.open("a", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(self._waiting)
-            self._waiting.clear()
-            if to_disk:
-                file.flush()
-                os.fsync(file.fileno())
+        with writing_in(self._path.parent):
+            try:
+                file = self._path.open("a", encoding="utf-8", newline="")
+            except PermissionError:  # as when Excel has it open on Windows
+                if not self._is_locked:
+                    notify(f"{shown(self._path)} is locked. Its new rows wait, with the checkpoints, until it is free.")
+                self._is_locked = True
+                return
+            with file:
+                csv.DictWriter(file, self._columns, extrasaction="ignore", lineterminator="\n").writerows(self.waiting)
+                self.rows, self.waiting = self.rows + len(self.waiting), []
+                if to_disk:
+                    file.flush()
+                    os.fsync(file.fileno())
 
 
 def monitor_preamble(started: float, env_name: str) -> str:

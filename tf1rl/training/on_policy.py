@@ -26,7 +26,7 @@ _MOST_BYTES_AT_ONCE = 4_000_000  # a pass over a whole rollout of images would h
 
 
 class Experience(NamedTuple):
-    """A minibatch. The old values are those of the policy that collected it."""
+    """A minibatch. The old values are those of the weights before the rollout's first update."""
 
     observation: Observation
     action: tf.Tensor

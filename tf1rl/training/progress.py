@@ -4,41 +4,47 @@ import contextlib
 import datetime
 import sys
 import time
-from collections.abc import Callable, Iterator
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-Show = Callable[[int, float | None], None]
-"""Takes the steps so far and the recent return."""
-
 _PLAIN_LINES = 10
 
 
-@contextlib.contextmanager
-def progress_display(first: int, last: int, quiet: bool) -> Iterator[Show]:
-    started = time.monotonic()
+class ProgressDisplay:
+    """Shows the way from step ``first`` to ``last``. If the terminal or the pipe goes away, the run goes on."""
 
-    def status(steps: int, recent_return: float | None) -> str:
-        speed = (steps - first) / max(time.monotonic() - started, 1e-9)
+    def __init__(self, first: int, last: int, quiet: bool) -> None:
+        self._first, self._last, self._quiet = first, last, quiet
+        self._started = time.monotonic()
+        self._lines_shown = 0
+        self._bar: Progress | None = None
+
+    def __enter__(self) -> "ProgressDisplay":
+        if not self._quiet and sys.stderr.isatty():
+            columns = BarColumn(bar_width=20), TextColumn("{task.description}")
+            self._bar = Progress(*columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=False)
+            self._task = self._bar.add_task("starting", total=self._last, completed=self._first)
+            self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            with contextlib.suppress(OSError):
+                self._bar.stop()
+
+    def show(self, steps: int, recent_return: float | None) -> None:
+        lines_due = _PLAIN_LINES * (steps - self._first) // max(self._last - self._first, 1)
+        with contextlib.suppress(OSError):
+            if self._bar is not None:
+                self._bar.update(self._task, completed=steps, description=self._status(steps, recent_return))
+                self._bar.refresh()
+            elif not self._quiet and lines_due > self._lines_shown:
+                self._lines_shown = lines_due
+                print(self._status(steps, recent_return), file=sys.stderr, flush=True)
+
+    def _status(self, steps: int, recent_return: float | None) -> str:
+        speed = (steps - self._first) / max(time.monotonic() - self._started, 1e-9)
         score = "-" if recent_return is None else f"{recent_return:.1f}"
-        left = datetime.timedelta(seconds=round(max(last - steps, 0) / speed)) if speed else "-"
-        return f"{steps:,}/{last:,}  return {score}  {speed:,.0f} steps/s  {left} left"
-
-    if quiet:
-        yield lambda steps, recent_return: None
-    elif sys.stderr.isatty():
-        columns = BarColumn(bar_width=None), TextColumn("{task.description}")
-        with Progress(*columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=False) as bar:
-            task = bar.add_task("", total=last, completed=first)
-            yield lambda steps, score: bar.update(task, completed=steps, description=status(steps, score), refresh=True)
-    else:
-        lines_shown = 0
-
-        def show_line(steps: int, recent_return: float | None) -> None:
-            nonlocal lines_shown
-            if (lines_due := _PLAIN_LINES * (steps - first) // max(last - first, 1)) > lines_shown:
-                lines_shown = lines_due
-                print(status(steps, recent_return), file=sys.stderr, flush=True)
-
-        yield show_line
+        left = datetime.timedelta(seconds=round(max(self._last - steps, 0) / speed)) if speed else "-"
+        return f"{steps:,}/{self._last:,}  return {score}  {speed:,.0f} steps/s  {left} left"

@@ -79,6 +79,8 @@ class Run:
         agent, folder = self._agent, self._folder
         if folder is None:
             return False
+        if self.is_learning:
+            raise Error("An agent cannot go back to a checkpoint while it learns. Let the callback return False first.")
         if self._checkpoints is None:
             folder.claim(self.give_way)
             self._checkpoints = RunCheckpoints(folder.path, agent.replay)

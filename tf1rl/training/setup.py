@@ -50,6 +50,7 @@ def set_up(
         source = EnvSource(agent_class.default_env if env is None else env)
         preset, inherited = _preset(agent_class.presets, preset, source)
         inherited = read_all(inherited, known, name)
+        inherited |= _ends_in_proportion(agent_class.Settings(**inherited), given)
         if "seed" in chosen:
             inherited["seed"] = secrets.randbelow(2**31)
         if source.is_one_object:
@@ -70,8 +71,8 @@ def set_up(
     if settings.network == "auto":
         settings.network = _network_for(ObservationCodec(first_env.observation_space))
     encoder = choose_encoder(network if callable(network) else settings.network)
-    is_preset_network = inherited.get("network") == settings.network and "hidden" in inherited
-    if encoder.hidden is not None and "hidden" not in given and not is_preset_network:
+    has_own_widths = "hidden" in given or saved is not None or inherited.get("network") == settings.network
+    if encoder.hidden is not None and not has_own_widths:
         settings = dataclasses.replace(settings, hidden=encoder.hidden)
     return Setup(source, first_env, encoder, preset, settings)
 
@@ -83,6 +84,16 @@ def _preset(path: Path | None, name: str | None, source: EnvSource) -> tuple[str
     elif name is not None and name not in presets:
         raise Error(f"Unknown preset {name}.{nearest(name, [*presets, 'auto', 'none'])}")
     return name, {} if name is None else presets[name]
+
+
+def _ends_in_proportion(inherited: Any, given: Mapping[str, Any]) -> dict[str, float]:
+    """A schedule whose start is given keeps its shape, or a lowered rate could rise to the preset's final one."""
+    ends = {name: getattr(inherited, f"final_{name}", None) for name in given}
+    return {
+        f"final_{name}": float(f"{end * given[name] / getattr(inherited, name):.12g}")
+        for name, end in ends.items()
+        if end and given[name] and getattr(inherited, name)
+    }
 
 
 def _network_for(codec: ObservationCodec) -> str:

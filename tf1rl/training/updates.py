@@ -52,12 +52,7 @@ class Updater:
 
         self._compiled: dict[int, tuple[list[tf.Tensor], list[tf.Tensor]]] = {}
         self._calls: dict[int, RawCall] = {}
-        if random_ops := stateful_random_ops(graph_def):
-            notify(
-                f"{random_ops[0]} draws random numbers inside TensorFlow, so updates are not compiled and a resumed "
-                "run is not exact. tf1rl.ops.fed_noise avoids both."
-            )
-        elif xla:
+        if xla and not stateful_random_ops(graph_def):  # XLA would ignore their seeds
             self._compile()
 
     def connect(self, sess: tf.Session) -> None:
