@@ -1,0 +1,1 @@
+"""Old checkpoints, with one reader for each format."""

@@ -1,0 +1,70 @@
+"""A network as plain layers with their weights."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Layer:
+    """``activation(layer_norm(x @ kernel + bias))``, or a convolution if the kernel has four axes."""
+
+    kernel: np.ndarray
+    bias: np.ndarray
+    activation: str | None = None
+    """A key of ``tf1rl.nn.encoders.ACTIVATIONS``."""
+    norm: tuple[np.ndarray, np.ndarray] | None = None
+    """Layer norm's beta and gamma."""
+    stride: int = 1
+    padding: str = "VALID"
+
+    @property
+    def width(self) -> int:
+        return int(self.kernel.shape[-1])
+
+    @property
+    def is_convolution(self) -> bool:
+        return self.kernel.ndim == 4
+
+    def __str__(self) -> str:
+        shape = self.kernel.shape
+        text = f"conv {shape[0]}x{shape[1]}/{self.stride} {shape[2]}" if self.is_convolution else f"dense {shape[0]}"
+        return ", ".join(
+            [f"{text} -> {self.width}", *["layer norm"] * bool(self.norm), *filter(None, [self.activation])]
+        )
+
+
+@dataclass(frozen=True)
+class Statistics:
+    mean: np.ndarray
+    variance: np.ndarray
+    count: float
+    epsilon: float = 1e-8
+
+
+@dataclass
+class Blueprint:
+    """Observations are divided by ``divisor``, standardised and clipped. They then pass the trunk, and each tower.
+
+    ``kind`` says what the towers are:
+
+    - ``q``: ``policy`` gives Q-values, or advantages if there is a ``value`` tower too;
+    - ``stochastic``: ``policy`` gives logits, or a Gaussian's mean if there is a ``log_std``;
+    - ``squashed``: ``policy`` gives an action before its tanh, and the ``critics`` take that action in [-1, 1].
+    """
+
+    kind: Literal["q", "stochastic", "squashed"]
+    policy: list[Layer]
+    trunk: list[Layer] = field(default_factory=list)
+    value: list[Layer] | None = None
+    log_std: np.ndarray | Layer | None = None
+    """A constant, or a second head on the policy's last hidden layer."""
+    critics: dict[str, list[Layer]] = field(default_factory=dict)
+    action_layer: int = 0
+    """The layer of each critic whose input ends in the action."""
+    divisor: float = 1.0
+    statistics: Statistics | None = None
+    clip: tuple[float, float] | None = None
+    return_statistics: Statistics | None = None
+    gamma: float | None = None
