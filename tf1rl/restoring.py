@@ -1,6 +1,7 @@
 """Reading Saver checkpoints, and filling a graph's variables from them. A restore that fails changes nothing."""
 
 import contextlib
+import math
 import re
 import shutil
 import tempfile
@@ -15,11 +16,14 @@ import tensorflow.compat.v1 as tf
 from tf1rl.errors import DamagedFile, Error, abridged, notify
 from tf1rl.files import shown
 from tf1rl.ops.scopes import name_of
-from tf1rl.saving import member, members
+from tf1rl.saving import member, members, v1_files
 
 Arrays = dict[str, np.ndarray]
 Rename = Mapping[str, str] | Callable[[str], str | None]
 Content = TypeVar("Content")
+
+_V2_PART = re.compile(r"\.(index|data-\d{5}-of-\d{5})$")
+_LFS_POINTER = b"version https://git-lfs"
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,21 @@ class RestoreReport:
         return "".join(f"\n  {label}: {abridged(names)}" for label, names in groups.items() if names)
 
 
-def read_variables(prefix: Path) -> Arrays:
-    """Every variable of a checkpoint. TensorFlow verifies each one's checksum."""
-    if not member(prefix, "index").exists():
+def read_variables(prefix: Path, most_bytes: float = math.inf) -> Arrays:
+    """Every variable of a checkpoint, in the V2 or V1 format. TensorFlow verifies each one's checksum."""
+    is_v2 = member(prefix, "index").exists()
+    parts = [path for path in members(prefix) if _V2_PART.search(path.name)] if is_v2 else v1_files(prefix)
+    if not parts:
         raise DamagedFile(f"{shown(member(prefix, 'index'))} is missing.")
     try:
-        with _literal(prefix) as path:
-            reader = tf.train.NewCheckpointReader(str(path))
-            return {name: np.asarray(reader.get_tensor(name)) for name in sorted(reader.get_variable_to_shape_map())}
-    except (tf.errors.OpError, RuntimeError, ValueError, IndexError):
-        has_data = any(".data-" in path.name for path in members(prefix))
-        problem = "is cut short or corrupt" if has_data else "has lost its .data file"
-        raise DamagedFile(f"The checkpoint {shown(prefix)} {problem}.") from None
+        with _literal(prefix, parts) as path:
+            reader = tf.train.NewCheckpointReader(str(path) if is_v2 or parts == [prefix] else f"{path}-?????-of-?????")
+            shapes, types = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
+            if sum(math.prod(shape) * types[name].size for name, shape in shapes.items()) > most_bytes:
+                raise Error(f"The checkpoint {shown(prefix)} holds more than {most_bytes / 1e9:g} GB, the limit.")
+            return {name: np.asarray(reader.get_tensor(name)) for name in sorted(shapes)}
+    except (tf.errors.OpError, RuntimeError, ValueError, IndexError, OSError):
+        raise DamagedFile(_damage(prefix, parts)) from None
 
 
 def newest_readable(prefixes: Sequence[Path], read: Callable[[Path], Content]) -> tuple[Path, Content]:
@@ -109,13 +116,31 @@ def _with_new_scope(name: str, rename: Mapping[str, str]) -> str:
     return name
 
 
+def _damage(prefix: Path, parts: Sequence[Path]) -> str:
+    """Why TensorFlow could not read a checkpoint from these files."""
+    for path in parts:
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            if not (start := file.read(len(_LFS_POINTER))):
+                return f"The checkpoint {shown(prefix)} is cut short or corrupt: {path.name} is empty."
+            if start == _LFS_POINTER:
+                return f"{shown(path)} is a Git LFS pointer, not the file itself. Fetch it with: git lfs pull"
+    shards = [match for path in parts if (match := re.fullmatch(r"(.*-)\d{5}-of-(\d{5})", path.name))]
+    if shards:
+        stem, count = shards[0].groups()
+        names = [f"{stem}{number:05}-of-{count}" for number in range(int(count))]
+        if lost := [name for name in names if not prefix.with_name(name).exists()]:
+            return f"The checkpoint {shown(prefix)} has lost a shard: {abridged(lost)}."
+    problem = "has lost its .data file" if parts == [member(prefix, "index")] else "is cut short or corrupt"
+    return f"The checkpoint {shown(prefix)} {problem}."
+
+
 @contextlib.contextmanager
-def _literal(prefix: Path) -> Iterator[Path]:
+def _literal(prefix: Path, parts: Sequence[Path]) -> Iterator[Path]:
     """TensorFlow reads a path as a pattern, so a checkpoint in a folder such as ``run [1]`` is read from a copy."""
     if not re.search(r"[\[\]*?]", str(prefix)):
         yield prefix
         return
     with tempfile.TemporaryDirectory() as folder:
-        for path in members(prefix):
+        for path in parts:
             shutil.copyfile(path, Path(folder, "copy" + path.name.removeprefix(prefix.name)))
         yield Path(folder, "copy")

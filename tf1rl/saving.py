@@ -24,6 +24,8 @@ _STAGED, _COMMITTED = ".staged", ".committed"
 # A comment, so TensorFlow reads past it. The checkpoints listed under it are the only ones that tf1rl may prune.
 _OURS = "# tf1rl checkpoint format 1\n"
 _MEMBER = re.compile(r"(.+)\.(index|meta|data-\d{5}-of-\d{5}|state\.npz|score\.json)")
+_V1_SHARD = re.compile(r"-[\d?]{5}-of-\d{5}$")
+_TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 
 
 class CheckpointWriter:
@@ -114,6 +116,11 @@ def members(prefix: Path) -> list[Path]:
     return sorted(found, key=lambda path: path.suffix != ".index")
 
 
+def v1_files(prefix: Path) -> list[Path]:
+    """The file of a checkpoint in the V1 format, or its shards. tf1rl writes none, so they are never pruned."""
+    return sorted(path for path in prefix.parent.iterdir() if _v1_name(path) == prefix.name and path.is_file())
+
+
 def checkpoints_in(directory: Path) -> list[Path]:
     """The prefixes of the checkpoints in a directory, newest first, damaged ones included.
 
@@ -124,7 +131,10 @@ def checkpoints_in(directory: Path) -> list[Path]:
     with contextlib.suppress(OSError):  # a reader may have no right to write
         finish_save(directory)
     present = {name for path in directory.iterdir() if (name := _prefix_name(path))}
-    listed = [name for name in reversed(_listed(directory)) if name in present]
+    named = [_V1_SHARD.sub("", name) for name in reversed(_listed(directory))]
+    others = [path for path in directory.iterdir() if not _prefix_name(path) and path.is_file()]
+    present |= {_v1_name(path) for path in others if _v1_name(path) in named or _is_table(path)}
+    listed = [name for name in named if name in present]
     by_step = sorted(present, key=lambda name: (step_of(Path(name)) or 0, name), reverse=True)
     return [directory / name for name in dict.fromkeys(listed + by_step)]
 
@@ -136,7 +146,8 @@ def find_checkpoints(path: Path) -> list[Path]:
     elif path.name == STATE_FILE:
         found = checkpoints_in(path.parent)
     else:
-        found = [prefix for prefix in checkpoints_in(path.parent) if prefix.name in (path.name, _prefix_name(path))]
+        names = path.name, _prefix_name(path) or _v1_name(path)
+        found = [prefix for prefix in checkpoints_in(path.parent) if prefix.name in names]
     if not found:
         problem = "holds no checkpoint" if path.exists() else "does not exist"
         raise Error(f"{files.shown(path)} {problem}.")
@@ -163,6 +174,18 @@ def _state_text(directory: Path, newest: str, keep: int | None) -> str:
 def _prefix_name(path: Path) -> str | None:
     match = _MEMBER.fullmatch(path.name)
     return match[1] if match and not path.name.startswith("._") else None  # macOS leaves ._ twins on shared drives
+
+
+def _v1_name(path: Path) -> str:
+    return _V1_SHARD.sub("", path.name)
+
+
+def _is_table(path: Path) -> bool:
+    """Whether a file ends as a V1 checkpoint does. Its name says nothing."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        file.seek(-len(_TABLE_MAGIC), os.SEEK_END)
+        return file.read() == _TABLE_MAGIC and ".tempstate" not in path.name
+    return False
 
 
 def _listed(directory: Path, ours_only: bool = False) -> list[str]:
