@@ -133,7 +133,7 @@ def checkpoints_in(directory: Path) -> list[Path]:
     present = {name for path in directory.iterdir() if (name := _prefix_name(path))}
     named = [_V1_SHARD.sub("", name) for name in reversed(_listed(directory))]
     others = [path for path in directory.iterdir() if not _prefix_name(path) and path.is_file()]
-    present |= {_v1_name(path) for path in others if _v1_name(path) in named or _is_table(path)}
+    present |= {_v1_name(path) for path in others if _v1_name(path) in named or is_v1_file(path)}
     listed = [name for name in named if name in present]
     by_step = sorted(present, key=lambda name: (step_of(Path(name)) or 0, name), reverse=True)
     return [directory / name for name in dict.fromkeys(listed + by_step)]
@@ -180,7 +180,7 @@ def _v1_name(path: Path) -> str:
     return _V1_SHARD.sub("", path.name)
 
 
-def _is_table(path: Path) -> bool:
+def is_v1_file(path: Path) -> bool:
     """Whether a file ends as a V1 checkpoint does. Its name says nothing."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         file.seek(-len(_TABLE_MAGIC), os.SEEK_END)

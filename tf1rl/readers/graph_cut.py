@@ -1,5 +1,6 @@
 """Cutting the part that acts out of a stored graph, as constants and ops that only compute."""
 
+import graphlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from tf1rl.acting_graph import impure_ops
 from tf1rl.errors import DamagedFile, Error, abridged
-from tf1rl.ops.subgraphs import names_called
+from tf1rl.ops.subgraphs import names_called, stateful_random_ops
 from tf1rl.readers.contents import NeedsHint
 from tf1rl.readers.graph_heads import is_mask
 from tf1rl.readers.graph_nodes import COPIES, NORMAL_NOISE, VARIABLES, Nodes, full_name, node_of, reachable
@@ -34,11 +35,10 @@ def cut(nodes: Nodes, outputs: Sequence[str], inputs: Sequence[str], noise: str 
             part.node.extend(_fed_noise(node))
         else:
             part.node.extend(_for_play(nodes, node))
-    if any(len([*names_called(node)]) > 1 for node in part.node):
-        part.library.CopyFrom(nodes.library)
+    part.library.function.extend(_functions_called(part, nodes))
     if impure := impure_ops(part):
         raise Error(f"The policy needs ops that are unknown, or could run code or touch files: {abridged(impure)}.")
-    if drawn := [node.name for node in part.node if "seed2" in node.attr]:
+    if drawn := stateful_random_ops(part):
         raise NeedsHint(
             f"{full_name(outputs[0])} is sampled at {drawn[0]}. Name the tensor before the draw with --output NAME.",
             *("--output", "NAME"),
@@ -60,6 +60,18 @@ def with_open_batch(part: tf.GraphDef, row_shapes: Mapping[str, tuple[int, ...]]
         node.attr["Tshape"].type = tf.int32.as_datatype_enum
         opened.node.append(constant(node.input[1], np.array([-1, *row_shapes[node.name]], np.int32)))
     return opened
+
+
+def _functions_called(part: tf.GraphDef, nodes: Nodes) -> list[object]:
+    """The bodies of the part's conditions and loops. Recursion, which might never end, raises."""
+    functions = {function.signature.name: function for function in nodes.library.function}
+
+    def calls(body: Sequence[tf.NodeDef]) -> set[str]:
+        return {name for node in body for name in names_called(node) if name in functions}
+
+    needed = reachable(calls(part.node), lambda name: calls(functions[name].node_def))
+    order = graphlib.TopologicalSorter({name: calls(functions[name].node_def) for name in sorted(needed)})
+    return [functions[name] for name in order.static_order()]
 
 
 def _for_play(nodes: Nodes, node: tf.NodeDef) -> list[tf.NodeDef]:

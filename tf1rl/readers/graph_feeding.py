@@ -18,6 +18,7 @@ LARGEST_INPUT = 50_000_000
 """In numbers, for one run of the graph."""
 TRIAL_SECONDS = 20
 _TRIAL_ROWS = 3
+_USUAL_IMAGE_SIDES = 84, 80, 64, 96, 128, 42, 40, 32
 
 Shape = tuple[int, ...]
 _FAILURES = (tf.errors.OpError, ValueError, TypeError)
@@ -34,6 +35,8 @@ class Feeder:
     fixed_batch: Shape | None = None
     """The leading axes of a graph that takes one observation at a time: none, or a batch size to fill with copies."""
     noise_width: int = 0
+    is_guess: bool = False
+    """Whether the row shape is only a usual one that happens to fit."""
 
     def __call__(self, observations: tf.Tensor, noise: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         """The outputs, in the default graph. Without noise they are the deterministic ones."""
@@ -42,7 +45,8 @@ class Feeder:
         if self.fixed_batch is None:
             return self.imported(rows, noise)
         types = dict.fromkeys(self.outputs, tf.float32)
-        return tf.map_fn(lambda row: self.on_one(*row), (rows, noise), fn_output_signature=types)
+        on_each = tf.autograph.experimental.do_not_convert(lambda row: self.on_one(*row))
+        return tf.map_fn(on_each, (rows, noise), fn_output_signature=types)
 
     def on_one(self, row: tf.Tensor, noise: tf.Tensor) -> dict[str, tf.Tensor]:
         copies = math.prod(batch := self.fixed_batch or ())
@@ -79,17 +83,18 @@ def import_part(part: tf.GraphDef, feeds: Mapping[str, tf.Tensor], outputs: Mapp
 def fit_feeder(nodes: Nodes, feeder: Feeder, space: Space | None) -> tuple[Feeder, dict[str, np.ndarray]]:
     """The feeder with a row shape that works, batched if that gives the same outputs, and its trial's outputs."""
     failures = []
-    for batch, row_shape in _layouts(nodes, feeder.observation, space):
+    guesses = [((1,), shape) for shape in _usual_images(nodes, feeder.observation)] if space is None else []
+    for batch, row_shape in [*_layouts(nodes, feeder.observation, space), *guesses]:
         if math.prod(batch + row_shape) > LARGEST_INPUT:
             raise Error(f"The graph's input has more than {LARGEST_INPUT:,} numbers, the limit for a stored graph.")
-        single = replace(feeder, row_shape=row_shape, fixed_batch=batch)
+        single = replace(feeder, row_shape=row_shape, fixed_batch=batch, is_guess=(batch, row_shape) in guesses)
         try:
             expected = single.trial_one_by_one()
         except _FAILURES as error:
             failures.append(getattr(error, "message", str(error)))
             continue
         return next((batched for batched in _batched(nodes, single) if _agrees(batched, expected)), single), expected
-    if not failures:
+    if len(failures) == len(guesses):
         message = f"The graph does not record the shape of {full_name(feeder.observation)}. Name its task with --env."
         raise NeedsHint(message, "--env", "ID")
     lines = re.sub(r"\{\{.*?\}\}|Graph execution error:|Detected at node.*", "", failures[0]).strip().splitlines()
@@ -108,14 +113,27 @@ def _layouts(nodes: Nodes, observation: str, space: Space | None) -> Iterator[tu
         if declared and declared[0] > 1:
             yield (), declared
         return
+    if declared is not None and len(declared) == 2 and declared[0] > 1:  # an observation in each column
+        yield (), (declared[0], 1)
     if space is not None and space.shape is not None:
-        yield (1,), shape_of(space)
+        yield from [((1,), shape_of(space)), ((1,), (*shape_of(space), 1))]
     for name in sorted(nodes.downstream(observation, through=lambda name: name not in nodes.layers)):
         for reader in nodes.consumers[name]:
             if nodes.op(reader) == "MatMul" and reader in nodes.layers:
                 yield (1,), nodes.kernel_shape(reader)[:1]
             elif nodes.op(reader) == "Reshape" and (shape := nodes.value(nodes.operands(reader)[1])) is not None:
                 yield from [((1,), tuple(shape[1:].tolist()))] * bool((shape[1:] > 0).all())
+
+
+def _usual_images(nodes: Nodes, observation: str) -> list[Shape]:
+    """Shapes to try where a convolution reads an input of no stated size. Its kernel gives only the channels."""
+    declared = nodes.shape(observation)
+    if declared is not None and (len(declared) != 4 or min(declared[1:]) > 0):
+        return []
+    first = next((layer for layer in nodes.layers if observation in nodes.sources[layer]), None)
+    if first is None or nodes.op(first) != "Conv2D":
+        return []
+    return [(side, side, nodes.kernel_shape(first)[2]) for side in _USUAL_IMAGE_SIDES]
 
 
 def _batched(nodes: Nodes, single: Feeder) -> Iterator[Feeder]:

@@ -10,7 +10,7 @@ Kind = Literal["q_values", "logits", "probs", "action", "unknown"]
 
 SQUASHES = {"Tanh", "Sigmoid", "Softsign"}
 RECTIFIERS = {"Relu", "Relu6", "Elu", "Selu", "LeakyRelu"}
-_NEUTRAL = {*COPIES, *RESHAPES, "Cast"}
+_NEUTRAL = {*COPIES, *RESHAPES, "Cast", "Transpose"}
 _SCALINGS = {*SUMS, "Sub", "Mul", "RealDiv", "Div", "Minimum", "Maximum", "ClipByValue"}
 _CONCATS = {"Concat", "ConcatV2"}
 _CHOOSERS = {"ArgMax", "Multinomial"}
@@ -30,7 +30,7 @@ class Head:
 
 def find_heads(nodes: Nodes) -> list[Head]:
     """Every output of a network: policies and value functions, live ones and their copies."""
-    feeding = nodes.upstream(*(nodes.operands(layer)[0] for layer in nodes.layers))
+    feeding = nodes.upstream(*map(nodes.layer_input, nodes.layers))
     actors = [layer for layer in nodes.layers if layer in feeding and _feeds_a_critic(nodes, layer)]
     last_actors = [layer for layer in actors if nodes.downstream(layer).intersection(actors) == {layer}]
     heads = []
@@ -38,7 +38,7 @@ def find_heads(nodes: Nodes) -> list[Head]:
         if layer in last_actors or (layer not in feeding and not _gives_a_spread(nodes, layer)):
             ends = _chosen_from(nodes, layer) or _ends(nodes, _dueling_sum(nodes, layer) or layer)
             heads += [head_at(nodes, end, is_actor=layer in last_actors) for end in ends]
-    return list(dict.fromkeys(heads))
+    return _with_parts_joined(nodes, list(dict.fromkeys(heads)))
 
 
 def head_at(nodes: Nodes, tensor: str, is_actor: bool = False) -> Head:
@@ -65,6 +65,14 @@ def head_at(nodes: Nodes, tensor: str, is_actor: bool = False) -> Head:
     return Head(tensor, "action" if is_actor or is_squashed else "unknown")
 
 
+def named_head(nodes: Nodes, heads: list[Head], tensor: str) -> Head:
+    """The head that a user or a signature names. Naming a Gaussian's mean keeps the way to sample around it."""
+    for head in heads:
+        if head.noise and nodes.op(head.tensor) in SUMS and tensor in nodes.operands(head.tensor):
+            return head_at(nodes, tensor) if head.noise in nodes.upstream(tensor) else head
+    return next((head for head in heads if head.tensor == tensor), head_at(nodes, tensor))
+
+
 def last_layers(nodes: Nodes, tensor: str) -> list[str]:
     """The layers that reach a tensor with no other layer between, the widest first."""
     found = nodes.upstream(tensor, until=nodes.layers).intersection(nodes.layers)
@@ -79,6 +87,17 @@ def is_mask(name: str) -> bool:
 def observed(nodes: Nodes, head: Head) -> list[str]:
     """The inputs that a head needs from outside."""
     return sorted(name for name in nodes.sources[node_of(head.tensor)] if name != head.noise and not is_mask(name))
+
+
+def _with_parts_joined(nodes: Nodes, heads: list[Head]) -> list[Head]:
+    """An action whose parts each have a layer of their own, such as steering and throttle, is their concatenation."""
+    parts = {head.tensor for head in heads if head.kind == "action" and head.noise is None}
+    for join in sorted({name for part in parts for name in _readers(nodes, part) if nodes.op(name) in _CONCATS}):
+        joined = {nodes.behind(name, _NEUTRAL) for name in nodes.inputs(join) if nodes.sources[name]}
+        if len(joined) > 1 and joined <= parts and len(nodes.sources[join]) == 1:
+            heads = [head for head in heads if head.tensor not in joined]
+            heads += [Head(end, "action", _action_noise(nodes, end)) for end in _ends(nodes, join)]
+    return heads
 
 
 def _readers(nodes: Nodes, name: str) -> set[str]:
@@ -183,18 +202,22 @@ def _steps(nodes: Nodes, name: str) -> list[str]:
     if not has_noise and (noisy := [step for step in readers if nodes.op(step) in SUMS and _action_noise(nodes, step)]):
         return noisy[:1]
     if activations := [step for step in readers if nodes.op(step) in {*SQUASHES, *RECTIFIERS, "Softmax"}]:
-        return activations[:1]
+        # Where observations are columns, only a softmax after the transpose is over the actions.
+        return [max(activations, key=lambda step: nodes.op(nodes.operands(step)[0]) == "Transpose")]
     # A linear output that has several readers is already in use, and what they do with it belongs to a loss.
     if len(readers) > 1 and not has_noise and nodes.op(_without_guards(nodes, name)) not in SQUASHES:
         return []
     scalings = [step for step in readers if _is_elementwise(nodes, step, _SCALINGS)]
-    return [step for step in scalings if _is_bias(nodes, step) or not _ends_in_a_loss(nodes, step)]
+    return [step for step in scalings if _is_bias(nodes, step) or not _is_an_aside(nodes, name, step)]
 
 
-def _ends_in_a_loss(nodes: Nodes, name: str) -> bool:
-    scaled = nodes.downstream(name, through=lambda step: _is_elementwise(nodes, step, _NEUTRAL | _SCALINGS))
-    readers = {nodes.op(reader) for step in scaled for reader in nodes.consumers[step] if reader not in scaled}
-    return bool(readers) and readers <= _LOSS_TERMS
+def _is_an_aside(nodes: Nodes, name: str, step: str) -> bool:
+    """Whether a step only leads to a loss, or only adds an exploring offset to an action that a critic judges."""
+    scaled = nodes.downstream(step, through=lambda later: _is_elementwise(nodes, later, _NEUTRAL | _SCALINGS))
+    readers = {nodes.op(reader) for later in scaled for reader in nodes.consumers[later] if reader not in scaled}
+    is_judged, stays_judged = (not nodes.downstream(start).isdisjoint(nodes.layers) for start in (name, step))
+    is_offset = nodes.op(step) in SUMS and not {*map(nodes.op, scaled)} & {"Mul", "Div", "RealDiv"}
+    return (bool(readers) and readers <= _LOSS_TERMS) or (is_offset and is_judged and not stays_judged)
 
 
 def _gives_a_spread(nodes: Nodes, layer: str) -> bool:

@@ -13,7 +13,7 @@ _NEUTRAL = {*COPIES, *RESHAPES}
 def layer_lines(nodes: Nodes, tensor: str) -> list[str]:
     path = nodes.upstream(tensor)
     lines = []
-    for name in (name for name in nodes.by_name if name in path and name in nodes.layers):
+    for name in filter(path.__contains__, nodes.layers):
         shape, attributes = nodes.kernel_shape(name), nodes.by_name[name].attr
         stride = max(attributes["strides"].list.i, default=1) if "strides" in attributes else 1
         layer = Layer(np.broadcast_to(0, shape), np.zeros(()), stride=stride)

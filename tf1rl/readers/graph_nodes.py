@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -37,7 +38,7 @@ _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/|MatMul(_\d+)?_grad/")
 class Nodes:
     """The nodes in running order, with what each one depends on."""
 
-    def __init__(self, nodes: Mapping[str, tf.NodeDef], library: object, variables: Arrays) -> None:
+    def __init__(self, nodes: Mapping[str, tf.NodeDef], library: Any, variables: Arrays) -> None:
         self.by_name, self.library, self.variables = nodes, library, variables
         self.consumers: dict[str, list[str]] = defaultdict(list)
         """The nodes of the forward pass that read a node's values, and not only its shape."""
@@ -60,6 +61,8 @@ class Nodes:
                 kernels[name] = name
             elif op in _LAYERS and len(inputs) == 2 and self.sources[inputs[0]] and inputs[1] in kernels:
                 self.layers[name] = kernels[inputs[1]]
+            elif op == "MatMul" and self.sources[inputs[1]] and inputs[0] in kernels:  # with an observation per column
+                self.layers[name] = kernels[inputs[0]]
             elif not sources and (kernel := next((kernels[source] for source in inputs if source in kernels), None)):
                 kernels[name] = kernel
         if len(self.layers) > MOST_LAYERS:
@@ -91,9 +94,14 @@ class Nodes:
         return None if shape.unknown_rank else tuple(axis.size for axis in shape.dim)
 
     def kernel_shape(self, layer: str) -> tuple[int, ...]:
-        shape = self.shape(self.layers[layer]) or ()
-        is_transposed = "transpose_b" in self.by_name[layer].attr and self.by_name[layer].attr["transpose_b"].b
-        return shape[::-1] if is_transposed else shape
+        """A layer's kernel, with the axis of its outputs last."""
+        shape, attributes = self.shape(self.layers[layer]) or (), self.by_name[layer].attr
+        is_first = self.layer_input(layer) != self.operands(layer)[0]
+        flag = "transpose_a" if is_first else "transpose_b"
+        return shape[::-1] if is_first != (flag in attributes and attributes[flag].b) else shape
+
+    def layer_input(self, layer: str) -> str:
+        return next(source for source in self.operands(layer) if self.sources[node_of(source)])
 
     def upstream(self, *tensors: str, until: Iterable[str] = ()) -> set[str]:
         """The nodes that compute the tensors, theirs included."""

@@ -17,7 +17,7 @@ from tf1rl.readers.graph_choice import choose_policy, find_values, refuse_recurr
 from tf1rl.readers.graph_cut import cut
 from tf1rl.readers.graph_exported import exported_policy
 from tf1rl.readers.graph_feeding import Feeder, fit_feeder, import_part
-from tf1rl.readers.graph_heads import Head, find_heads, head_at, last_layers, observed
+from tf1rl.readers.graph_heads import Head, find_heads, last_layers, named_head, observed
 from tf1rl.readers.graph_layers import find_blueprint, layer_lines
 from tf1rl.readers.graph_loading import load_nodes
 from tf1rl.readers.graph_nodes import NORMAL_NOISE, RESHAPES, Nodes, damage_in, full_name, named_tensor
@@ -49,7 +49,7 @@ def find_policy(
             return exported_policy(nodes, given_input, signature.output, signature.exported, hints)
         heads = [head for head in find_heads(nodes) if given_input in (None, *observed(nodes, head))]
         if output := hints.output or signature.output:
-            head = head_at(nodes, named_tensor(nodes.by_name, output, "--output"))
+            head = named_head(nodes, heads, named_tensor(nodes.by_name, output, "--output"))
         else:
             head = choose_policy(nodes, heads, hints)
         refuse_recurrence(nodes, head.tensor)
@@ -77,7 +77,8 @@ def _only_input(nodes: Nodes, head: Head, given: str | None) -> str:
             *("--output", "NAME"),
         )
     if not nodes.is_fed(inputs[0]):
-        entry = nodes.operands(next((name for name in nodes.layers if nodes.sources[name] == {*inputs}), output))[0]
+        entries = [nodes.layer_input(name) for name in nodes.layers if nodes.sources[name] == {*inputs}]
+        entry = entries[0] if entries else inputs[0]
         raise NeedsHint(
             f"{output} reads from a {nodes.op(inputs[0])} op, which is never run. Name the tensor that holds the "
             f"observation with --input NAME, such as {full_name(entry)}.",
@@ -123,6 +124,8 @@ def _policy(
     with tf.Graph().as_default():  # so that whatever is wrong with the file is raised here, and not by the caller
         build(tf.placeholder(tf.float32, [None, *feeder.row_shape]))
     notes = [f"the policy goes from {full_name(observation)} to {full_name(head.tensor)}", *reading]
+    if feeder.is_guess:
+        notes.append(f"the graph does not record the size of its images; {feeder.row_shape} fits, and is assumed")
     if (trial["head"] == trial["head"][0]).all() and nodes.by_name[observation].attr["dtype"].type == tf.float32:
         notes.append("the output was the same for every observation tried")
     blueprint = find_blueprint(

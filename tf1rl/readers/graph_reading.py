@@ -21,6 +21,10 @@ def read_as(nodes: Nodes, head: Head, trial: np.ndarray, wanted: Space | None) -
         shape = trial.shape[1:]
         message = f"{name} has the shape {shape}, which is not one row of actions. Name another with --output NAME."
         raise NeedsHint(message, "--output", "NAME")
+    is_softmax = nodes.op(nodes.behind(head.tensor, COPIES | RESHAPES)) == "Softmax"
+    if is_softmax and not np.allclose(trial.reshape(len(trial), -1).sum(axis=1), 1, atol=1e-3):
+        message = f"{name} is not one distribution over all actions. Name another output with --output NAME."
+        raise NeedsHint(message, "--output", "NAME")
     is_discrete = isinstance(wanted, spaces.Discrete)
     if width == 1 and nodes.op(nodes.behind(head.tensor, COPIES | RESHAPES)) == "Sigmoid" and head.noise is None:
         if wanted is None:

@@ -43,6 +43,12 @@ def set_for_play(nodes: NodeDefs) -> dict[str, str]:
         elif node.op in _SWITCHES and operands[1] in truths:
             truth, decided[name] = truths[operands[1]]
             dead.add(name if truth else f"{name}:1")
+        elif node.op in ("If", "StatelessIf") and operands[0] in truths:
+            truth, flag = truths[operands[0]]
+            branch = node.attr["then_branch" if truth else "else_branch"]
+            attributes = {"f": branch, "Tin": node.attr["Tin"], "Tout": node.attr["Tout"]}
+            nodes[name] = tf.NodeDef(name=name, op="PartitionedCall", input=operands[1:], attr=attributes)
+            notes |= {name: notes[flag]} if flag else {}
         elif node.op in _SETTABLE and _is_flag(node):
             truths[name] = bool(_ON_IN_PLAY.search(name.rpartition("/")[2])), name
             nodes[name] = constant(name, np.array(truths[name][0]))

@@ -26,7 +26,7 @@ def read(path: Path) -> Contents | None:
         format=f"Saver {'V2' if saving.member(prefix, 'index').exists() else 'V1'} checkpoint",
         variables=variables,
         find_policy=(
-            functools.partial(_find_policy, meta, variables)
+            functools.partial(_find_policy, prefix, meta, variables)
             if meta
             else functools.partial(bare_weights.find_policy, variables)
         ),
@@ -37,7 +37,7 @@ def read(path: Path) -> Contents | None:
 def _is_lookalike(prefix: Path) -> bool:
     """Unity writes a text file named ``.meta`` beside every asset, frozen graphs included."""
     meta = saving.member(prefix, "meta")
-    if saving.members(prefix) != [meta] or saving.v1_files(prefix):
+    if saving.members(prefix) != [meta] or any(map(saving.is_v1_file, saving.v1_files(prefix))):
         return False
     if not meta.is_file():
         return True
@@ -56,12 +56,15 @@ def _graph_file(prefix: Path) -> Path | None:
     return next((meta for other in candidates if (meta := saving.member(other, "meta")).is_file()), None)
 
 
-def _find_policy(meta: Path, variables: Arrays, hints: Hints) -> OldPolicy:
+def _find_policy(prefix: Path, meta: Path, variables: Arrays, hints: Hints) -> OldPolicy:
     with damage_in(meta):
         graph_def = tf.MetaGraphDef.FromString(read_bytes(meta)).graph_def
         if not graph_def.node:
             raise ValueError("it has no nodes")
-    return graph_policy.find_policy(meta, graph_def, variables, hints)
+    policy = graph_policy.find_policy(meta, graph_def, variables, hints)
+    if meta != saving.member(prefix, "meta"):
+        policy.notes.append(f"{prefix.name} has no graph of its own, so the one in {meta.name} is used")
+    return policy
 
 
 def _step(prefix: Path, variables: Arrays) -> int | None:
