@@ -10,6 +10,7 @@ EXTRAS = {
     "atari": ["ale-py>=0.10", "opencv-python-headless"],
     "box2d": ["gymnasium[box2d]"],
     "mujoco": ["gymnasium[mujoco]"],
+    "onnx": ["onnx", "onnxruntime", "tf2onnx"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
@@ -28,6 +29,7 @@ setup(
     install_requires=[
         "filelock>=3.15",
         "gymnasium>=1.1",
+        "h5py>=3",
         "matplotlib>=3.7",
         "numpy>=1.26",
         "psutil>=5.9",
@@ -37,6 +39,6 @@ setup(
         "tensorflow>=2.20",
         "tf-slim>=1.1",
     ],
-    extras_require={**EXTRAS, "dev": [*TOOLS, *EXTRAS["atari"], *EXTRAS["box2d"], *EXTRAS["video"]]},
+    extras_require={**EXTRAS, "dev": [*TOOLS, *EXTRAS["atari"], *EXTRAS["box2d"], *EXTRAS["onnx"], *EXTRAS["video"]]},
     entry_points={"console_scripts": ["tf1rl = tf1rl.cli:main"]},
 )

@@ -26,6 +26,7 @@ class DDPG(OffPolicyAgent):
         ou_theta: float = setting(0.15, "share by which Ornstein-Uhlenbeck noise decays in a step", above=0, most=1)
         tau: float = setting(0.005, "share by which the targets move in an update", above=0, most=1)
         actor_learning_rate: float | None = setting(None, "the actor's rate; none: the critic's", above=0)
+        action_layer: int = setting(0, "the critic's hidden layers before it takes in the action", least=0)
         hidden: tuple[int, ...] = (256, 256)
         batch_size: int = 128
 
@@ -34,6 +35,7 @@ class DDPG(OffPolicyAgent):
     action_spaces = (spaces.Box,)
     default_env = "Pendulum-v1"
     presets = Path(__file__).parent / "presets" / "ddpg.yml"
+    _kind = "squashed"
 
     def _build_network(self) -> None:
         if not self.action_space.is_bounded():
@@ -47,15 +49,16 @@ class DDPG(OffPolicyAgent):
         action = self.actor(self.observation, training=False)
         noisy_action = action + self.settings.noise_std * ops.fed_noise(action.shape)
         q_value = self.critic(self.observation, action, training=False)
-        self._set_policy(self._in_bounds(action), self._in_bounds(noisy_action), mean=action, values=q_value)
+        self._set_policy(self._in_bounds(action), self._in_bounds(noisy_action), actions_unit=action, q=q_value)
         behaviour = self._build_parameter_noise(action) if self.settings.noise == "parameter" else action
         self._act = self._call([behaviour], observed=True)
         self.state["action_noise"] = np.zeros((self.settings.n_envs, len(low)))
 
     def _build_algorithm(self) -> None:
         batch, settings = self.batch, self.settings
-        next_action = self.target_actor(batch.next_observation, training=False)
-        next_value = self.target_critic(batch.next_observation, next_action, training=False)
+        # Every pass here uses batch statistics. Bootstrapping would magnify any gap to the moving ones.
+        next_action = self.target_actor(batch.next_observation, training=True)
+        next_value = self.target_critic(batch.next_observation, next_action, training=True)
         action = tf.div_no_nan(batch.action - self._center, self._half_range)
         target = ops.td_target(batch.reward, batch.discount, next_value)
         error = self.critic(batch.observation, action, training=True) - target
@@ -65,7 +68,7 @@ class DDPG(OffPolicyAgent):
         # Each stage reads what the one before it wrote.
         with tf.control_dependencies([critic_step]):
             own_action = self.actor(batch.observation, training=True)
-            actor_loss = -tf.reduce_mean(self.critic(batch.observation, own_action, training=False))
+            actor_loss = -tf.reduce_mean(self.critic(batch.observation, own_action, training=True))
             actor_step = self._minimize(actor_loss, self.actor, settings.actor_learning_rate)
         pairs = (self.target_actor, self.actor), (self.target_critic, self.critic)
         with tf.control_dependencies([actor_step]):
@@ -80,8 +83,9 @@ class DDPG(OffPolicyAgent):
 
     def _critic(self, observation: tf.Tensor, action: tf.Tensor, training: bool) -> tf.Tensor:
         # Without a layer after the join, the value would be linear in the action.
-        joined = tf.concat([self._encode(observation, training), action], axis=1)
-        features = self._hidden_layers(joined, widths=self.settings.hidden or (256,))
+        widths, split = self.settings.hidden or (256,), self.settings.action_layer
+        features = self._hidden_layers(self._encode(observation, training), widths=widths[:split])
+        features = self._hidden_layers(tf.concat([features, action], axis=1), widths=widths[split:])
         return tf.squeeze(self._output_layer(features, 1), axis=1)
 
     def _output_layer(self, features: tf.Tensor, size: int) -> tf.Tensor:

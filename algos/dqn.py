@@ -20,6 +20,9 @@ class DQN(OffPolicyAgent):
     class Settings(OffPolicyAgent.Settings):
         double: bool = setting(False, "the online network picks the next action (arXiv 1509.06461)")
         dueling: bool = setting(False, "separate value and advantage streams (arXiv 1511.06581)")
+        value_hidden: tuple[int, ...] | None = setting(
+            None, "widths in that value stream; none: as hidden", least=1, most=16_384
+        )
         noisy: bool = setting(False, "explore with noisy dense layers, not with epsilon (arXiv 1706.10295)")
         noisy_kind: str = setting("factorised", "their noise", choices=("factorised", "independent"))
         noisy_sigma: float | None = setting(None, "their initial scale; none: 0.5 factorised, 0.4 independent", above=0)
@@ -36,6 +39,7 @@ class DQN(OffPolicyAgent):
     action_space: spaces.Discrete[Any]
     action_spaces = (spaces.Discrete,)
     presets = Path(__file__).parent / "presets" / "dqn.yml"
+    _kind = "q"
 
     def _build_network(self) -> None:
         self.online = Network("online", self._q_values)
@@ -68,14 +72,15 @@ class DQN(OffPolicyAgent):
     def _q_values(self, observation: tf.Tensor, training: bool, noisy: bool = True) -> tf.Tensor:
         features, dense = self._encode(observation, training), self._dense_layer(noisy)
 
-        def stream(name: str, size: int) -> tf.Tensor:
+        def stream(name: str, size: int, widths: tuple[int, ...] | None = None) -> tf.Tensor:
             with tf.variable_scope(name):
-                return dense(self._hidden_layers(features, dense), size)
+                return dense(self._hidden_layers(features, dense, widths), size)
 
         if not self.settings.dueling:
             return stream("q", int(self.action_space.n))
         advantages = stream("advantage", int(self.action_space.n))
-        return stream("value", 1) + advantages - tf.reduce_mean(advantages, axis=1, keepdims=True)
+        value = stream("value", 1, self.settings.value_hidden)
+        return value + advantages - tf.reduce_mean(advantages, axis=1, keepdims=True)
 
     def _dense_layer(self, noisy: bool) -> Callable[..., tf.Tensor]:
         settings = self.settings

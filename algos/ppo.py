@@ -26,6 +26,9 @@ class PPO(OnPolicyAgent):
         normalize_advantages: bool = setting(True, "standardise advantages within each minibatch")
         initial_log_std: float = setting(0.0, "log of the deviation of Box actions at the start", least=-20, most=20)
         share_network: bool | None = setting(None, "one network for policy and value; none: only for nature_cnn")
+        value_hidden: tuple[int, ...] | None = setting(
+            None, "widths of the value's own layers; none: as hidden", least=1, most=16_384
+        )
         activation: str = "tanh"
         learning_rate: float = 3e-4
         adam_epsilon: float = 1e-5
@@ -33,12 +36,13 @@ class PPO(OnPolicyAgent):
 
     settings: Settings
     presets = Path(__file__).parent / "presets" / "ppo.yml"
+    _kind = "stochastic"
 
     def _build_network(self) -> None:
         self.model = Network("model", self._policy_and_value)
         policy, value = self.model(self.observation, training=False)
         if isinstance(policy, distributions.Normal):
-            outputs = {"mean": policy.mean, "logstd": tf.broadcast_to(policy.logstd, tf.shape(policy.mean))}
+            outputs = {"mean": policy.mean, "log_std": tf.broadcast_to(policy.logstd, tf.shape(policy.mean))}
         else:
             outputs = {"logits": policy.logits}
         self._set_policy(policy.mode(), policy.fed_sample(), values=value, **outputs)
@@ -78,33 +82,27 @@ class PPO(OnPolicyAgent):
         return self.settings.target_kl is not None and logs["approx_kl"] > 1.5 * self.settings.target_kl
 
     def _policy_and_value(self, observation: tf.Tensor, training: bool) -> tuple[distributions.Distribution, tf.Tensor]:
-        shares = self.settings.share_network
-        if shares is None:
-            shares = self.settings.network == "nature_cnn"
+        settings, initializer = self.settings, tf.orthogonal_initializer(math.sqrt(2))
+        dense = functools.partial(nn.dense, kernel_initializer=initializer)
+        shares = settings.network.startswith("nature_cnn") if settings.share_network is None else settings.share_network
         with tf.variable_scope("policy"):
-            features = self._features(observation, training)
+            encoded = self._encode(observation, training, initializer)
+            features = self._hidden_layers(encoded, dense)
             policy = self._distribution(features)
         with tf.variable_scope("value"):
-            features = features if shares else self._features(observation, training)
+            if not shares:  # but a trunk is shared in any case
+                encoded = encoded if settings.trunk else self._encode(observation, training, initializer)
+                features = self._hidden_layers(encoded, dense, settings.value_hidden)
             value = nn.dense(features, 1, kernel_initializer=tf.orthogonal_initializer(1.0), name="output")
         return policy, tf.squeeze(value, axis=1)
-
-    def _features(self, observation: tf.Tensor, training: bool) -> tf.Tensor:
-        initializer = tf.orthogonal_initializer(math.sqrt(2))
-        dense = functools.partial(nn.dense, kernel_initializer=initializer)
-        return self._hidden_layers(self._encode(observation, training, initializer), dense)
 
     def _distribution(self, features: tf.Tensor) -> distributions.Distribution:
         space = self.action_space
         # Small weights make every action about equally likely at the start.
         initializer = tf.orthogonal_initializer(0.01)
         output = nn.dense(features, spaces.flatdim(space), kernel_initializer=initializer, name="output")
-        if isinstance(space, spaces.Discrete):
-            return distributions.Categorical(output)
-        if isinstance(space, spaces.MultiDiscrete):
-            return distributions.MultiCategorical(output, space.nvec.ravel().tolist())
-        if isinstance(space, spaces.MultiBinary):
-            return distributions.Bernoulli(output, group_ndims=1)
+        if not isinstance(space, spaces.Box):
+            return distributions.for_actions(space, output)
         start = tf.constant_initializer(self.settings.initial_log_std)
         logstd = tf.get_variable("logstd", [spaces.flatdim(space)], initializer=start)
-        return distributions.Normal(output, logstd=logstd, group_ndims=1)
+        return distributions.for_actions(space, output, logstd)

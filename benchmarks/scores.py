@@ -50,7 +50,7 @@ ROWS = [
     Row("presets", "ppo", "MountainCarContinuous-v0", "", 2, 90),
     Row("presets", "ppo", "Pendulum-v1", "", 2, -180),
     Row("presets", "ppo", "LunarLanderContinuous-v3", "", 2, 200),
-    Row("presets", "ppo", "BipedalWalker-v3", "", 2, 300),
+    Row("presets", "ppo", "BipedalWalker-v3", "", 1, 300),
     Row("presets", "ddpg", "MountainCarContinuous-v0", "", 2, 90),
     Row("presets", "ddpg", "LunarLanderContinuous-v3", "", 2, 200),
 ]

@@ -25,8 +25,8 @@ def run(folder):
     [
         (DQN, {"activation": "tanh", "noisy": True}, {"q_values"}),
         (PPO, {"normalize_observations": True}, {"logits", "values"}),
-        (PPO, {"env": "Pendulum-v1"}, {"mean", "logstd", "values"}),
-        (DDPG, {"layer_norm": True}, {"mean", "values"}),
+        (PPO, {"env": "Pendulum-v1"}, {"mean", "log_std", "values"}),
+        (DDPG, {"layer_norm": True}, {"actions_unit", "q"}),
     ],
 )
 def test_a_loaded_policy_is_the_agents(algorithm, settings, outputs, folder):
@@ -70,9 +70,9 @@ def test_playing_needs_only_the_networks_weights(tmp_path):
     agent = small(DQN, save_path=tmp_path).learn(100)
     with agent.as_default():
         tf.train.Saver(agent.online.trainable_variables).save(
-            agent.sess, f"{tmp_path}/bare/w", None, None, "", False, False
+            agent.sess, f"{tmp_path}/best/w", None, None, "", False, False
         )
-    assert tf1rl.evaluate(tf1rl.load(tmp_path / "bare"), episodes=3) == tf1rl.evaluate(agent, episodes=3)
+    assert tf1rl.evaluate(tf1rl.load(tmp_path / "best"), episodes=3) == tf1rl.evaluate(agent, episodes=3)
 
 
 def test_an_option_may_only_agree_with_the_folder(run):

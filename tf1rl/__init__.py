@@ -9,7 +9,7 @@ from tf1rl.errors import Error
 if TYPE_CHECKING:
     from tf1rl.agent import Agent
     from tf1rl.base import Base
-    from tf1rl.inference import load
+    from tf1rl.loading import load
     from tf1rl.module import Model, Module
     from tf1rl.network import Network
     from tf1rl.settings import setting
@@ -47,7 +47,7 @@ _HOMES = {
     "OffPolicyAgent": "training.off_policy",
     "OnPolicyAgent": "training.on_policy",
     "evaluate": "training.evaluation",
-    "load": "inference",
+    "load": "loading",
     "setting": "settings",
 }
 _PACKAGES = ("distributions", "nn", "ops", "policies", "replay")

@@ -53,6 +53,9 @@ class Agent(Base):
     presets: ClassVar[Path | None] = None
     """A YAML file that maps an environment's id, or ``atari``, to tuned settings."""
 
+    _kind: ClassVar[str | None] = None
+    """The kind of ``Blueprint`` that ``init_from`` can put into this algorithm's networks."""
+
     settings: Settings
     replay: UniformReplay | None = None
 
@@ -116,8 +119,11 @@ class Agent(Base):
     # What an algorithm builds with. `self.observation`, `self.batch` and `self.progress` are its inputs.
 
     def _encode(self, observation: Observation, training: bool, initializer: Initializer | None = None) -> tf.Tensor:
-        """The chosen ``network``, which gives one row of features for each observation."""
-        return self._setup.encoder.build(observation, training, initializer)
+        """The chosen ``network`` and ``trunk``, which give one row of features for each observation."""
+        x = self._setup.encoder.build(observation, training, initializer)
+        for width in self.settings.trunk:
+            x = nn.dense(x, width, ACTIVATIONS[self.settings.trunk_activation], kernel_initializer=initializer)
+        return x
 
     def _hidden_layers(
         self, x: tf.Tensor, dense: Callable[..., tf.Tensor] = nn.dense, widths: Sequence[int] | None = None
@@ -135,6 +141,7 @@ class Agent(Base):
     def _minimize(self, loss: tf.Tensor, module: Module, learning_rate: float | None = None) -> tf.Operation:
         """Adam on one network, with its regularisers and batch-norm updates. Another rate decays in proportion."""
         settings = self.settings
+        self._trained_modules.append(module)
         rate = self._schedule(settings.learning_rate, settings.final_learning_rate)
         if learning_rate is not None:
             rate *= learning_rate / settings.learning_rate
@@ -200,8 +207,8 @@ class Agent(Base):
     def _set_loop_state(self, state: Mapping[str, Any]) -> None:
         pass
 
-    def _normalizes_observations(self) -> bool:
-        return False
+    def _start_fresh(self) -> None:
+        """Called once the variables have their first values."""
 
     # The inside.
 
@@ -222,7 +229,9 @@ class Agent(Base):
 
     def _build(self) -> None:
         self._fetched: list[Fetch] = []
-        self._preprocessor = Preprocessor(self._observation_codec, self._normalizes_observations())
+        self._trained_modules: list[Module] = []
+        standardise, clip = self.settings.normalize_observations, self.settings.observation_clip
+        self._preprocessor = Preprocessor(self._observation_codec, standardise, clip)
         self._stored_observation = self._preprocessor.placeholder("observation")
         self.observation = self._preprocessor(self._stored_observation)
         self.progress = tf.placeholder(tf.float32, [], "progress")
@@ -235,6 +244,9 @@ class Agent(Base):
                 f"{random_ops[0]} draws random numbers inside TensorFlow, so a resumed run is not exact, and an update "
                 "that needs it is not compiled. fed_noise and fed_sample avoid both."
             )
+
+    def _statistics_update(self) -> Callable[..., object]:
+        return self._call([self._preprocessor.update(self._stored_observation)], observed=True)
 
     def _require_declared(self, **hooks: str) -> None:
         for attribute, hook in hooks.items():
@@ -263,6 +275,10 @@ class Agent(Base):
         self.policy = Policy(self.sess, self._acting, task, self._variable_values, settings.seed)
         if names_code(source.name):
             self.policy.default_env = functools.partial(source.make, settings, settings.env_kwargs)
+        self._start_fresh()
+        if self._setup.warm_start is not None:  # before the folder is touched, since this may yet be refused
+            self._setup.warm_start.apply(self)
+            self._run.history.reported_steps = -1  # so that the first report, with its evaluation, is due at step 0
 
     def _variable_values(self) -> dict[str, np.ndarray]:
         return dict(self.sess.run({name_of(variable): variable for variable in self._variables()}))

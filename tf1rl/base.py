@@ -16,6 +16,7 @@ from tf1rl.errors import Error, notify
 from tf1rl.files import PathLike, absolute, shown
 from tf1rl.nn.slim import mend_slim
 from tf1rl.ops.calls import make_session
+from tf1rl.readers.opening import open_checkpoint
 
 EVENTS_SUFFIX = ".tf1rl"
 
@@ -92,23 +93,24 @@ class Base(ABC):
             notify(f"there is no checkpoint in {shown(directory)}, so the variables keep their values.")
             return False
         prefix, values = restoring.newest_readable(prefixes, restoring.read_variables)
-        report = self._assign(_with_step(values, prefix), prefix)
+        report = self._assign(_with_step(values, saving.step_of(prefix)), prefix)
         notify(f"restored {shown(prefix)}.{report}")
         return True
 
     def restore(
         self, path: PathLike, rename: restoring.Rename | None = None, partial: bool = False
     ) -> restoring.RestoreReport:
-        """Take variables from any Saver checkpoint, by name. If that fails, nothing changes.
+        """Take variables from any checkpoint that tf1rl reads, by name. If that fails, nothing changes.
 
         ``rename`` maps the file's names or scopes to this graph's, or is a function of a name. With ``partial``,
         a variable that the file lacks, or has in another shape, keeps its value.
         """
-        prefix, values = restoring.newest_readable(saving.find_checkpoints(absolute(path)), restoring.read_variables)
-        values = restoring.renamed(values, rename)
+        source = absolute(path)
+        contents = open_checkpoint(source)
+        values = restoring.renamed(contents.variables, rename)
         # The step alone must not make a file that shares no name with this graph count as a partial fit.
-        report = self._assign(values if partial else _with_step(values, prefix), prefix, partial)
-        notify(f"restored {len(report.restored)} variables from {shown(prefix)}.{report}")
+        report = self._assign(values if partial else _with_step(values, contents.step), source, partial)
+        notify(f"restored {len(report.restored)} variables from {shown(source)}.{report}")
         return report
 
     def close(self) -> None:
@@ -172,9 +174,9 @@ def _new_graph() -> tf.Graph:
     return tf.get_default_graph()
 
 
-def _with_step(values: restoring.Arrays, prefix: Path) -> restoring.Arrays:
+def _with_step(values: restoring.Arrays, step: int | None) -> restoring.Arrays:
     """Some old files have the step in their name only."""
-    return {"global_step": np.asarray(saving.step_of(prefix) or 0), **values}
+    return {"global_step": np.asarray(step or 0), **values}
 
 
 def _within_defaults(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -50,7 +50,12 @@ def abridged(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def printable(text: str) -> str:
+    """Text from a file, without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
+
+
 def notify(message: str) -> None:
     """Tell the user something that is not a result, and so does not belong on standard output."""
     with contextlib.suppress(OSError):  # a closed terminal or pipe is no reason to end a run
-        print(f"tf1rl: {message}", file=sys.stderr, flush=True)
+        print(f"tf1rl: {printable(message)}", file=sys.stderr, flush=True)

@@ -30,7 +30,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
     """
     loader = None
     try:
-        loader = _Loader(_read_text(path))
+        loader = _Loader(read_text(path))
         root = loader.get_single_node()
         if root is None:
             return {}
@@ -75,7 +75,7 @@ def plain_data(value: Any) -> Any:
     return json.loads(text)
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)

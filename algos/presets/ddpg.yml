@@ -7,8 +7,11 @@ Pendulum-v1:
   final_learning_rate: 1e-4
 
 MountainCarContinuous-v0:
-  steps: 50_000
+  steps: 30_000
   hidden: [64, 64]
+  layer_norm: true
+  actor_learning_rate: 1e-4
+  batch_size: 64
   n_step: 3
   noise: ou
   noise_std: 0.5
@@ -18,7 +21,10 @@ MountainCarContinuous-v0:
 LunarLanderContinuous-v3:
   steps: 200_000
   hidden: [128, 128]
-  n_step: 3
+  layer_norm: true
+  actor_learning_rate: 3e-4
+  gamma: 0.995
+  n_step: 5
   noise_std: 0.15
   buffer_size: 200_000
   learning_starts: 10_000

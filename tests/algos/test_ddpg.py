@@ -84,3 +84,15 @@ def test_infinite_bounds_are_refused():
 
 def test_the_default_run_solves_pendulum():
     assert tf1rl.evaluate(DDPG(quiet=True, eval_every=0).learn(), episodes=100).mean_return >= -180
+
+
+def test_online_and_target_networks_are_normalised_alike():
+    # Both critics give the batch-normalised observation, and the next observations are the same ones.
+    def network(observation, training):
+        return tf1rl.nn.batch_norm(observation, training)
+
+    agent = small(DDPG, Constant(action_space=REAL_ACTIONS), network=network, hidden=(1,), activation="linear", gamma=1)
+    for scope in ("critic", "target_critic"):
+        set_variables(agent, {f"{scope}/dense/kernel": [[1], [0]], f"{scope}/output/kernel": 1})
+    s = [[10], [20]]
+    assert agent.train((s, [0, 0], [0, 0], [0, 0], s), 1, 2)["critic_loss"] == pytest.approx(0, abs=1e-9)

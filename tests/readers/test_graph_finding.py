@@ -9,8 +9,9 @@ from graph_helpers import assert_close, open_graph, play
 from gymnasium import spaces
 
 import tf1rl
-from tf1rl.readers import graph_nodes, graph_policy
 from tf1rl.readers.contents import Hints, NeedsHint
+from tf1rl.readers.graphs import nodes as graph_nodes
+from tf1rl.readers.graphs.policy import find_policy
 
 ROWS = np.random.default_rng(0).normal(size=(6, 4)).astype(np.float32)
 
@@ -33,7 +34,7 @@ def find(graph_def=None, **hints):
     sess = tf.get_default_session()
     sess.run([variable.initializer for variable in tf.global_variables()])
     variables = sess.run({variable.op.name: variable for variable in tf.global_variables()})
-    return graph_policy.find_policy(Path("graph"), graph_def or sess.graph_def, variables, Hints(**hints))
+    return find_policy(Path("graph"), graph_def or sess.graph_def, variables, Hints(**hints))
 
 
 def assert_gives(policy, name, tensor):

@@ -35,7 +35,7 @@ def actions_for(algorithm):
 
 def value_of(agent):
     outputs = agent.policy.outputs([[1.0]])
-    return outputs.get("q_values", outputs.get("values")).max()
+    return next(outputs[name] for name in ("q_values", "values", "q") if name in outputs).max()
 
 
 @each_algorithm

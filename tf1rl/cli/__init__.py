@@ -9,11 +9,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import tf1rl
-from tf1rl.errors import EnvironmentFailed, Error, RunFailed, nearest
+from tf1rl.errors import EnvironmentFailed, Error, RunFailed, nearest, notify
 
 _COMMANDS = {
     "train": ("train", "train an algorithm, or go on with its run"),
-    "eval": ("evaluate", "play a trained policy and print its score"),
+    "eval": ("evaluate", "play a run or an old checkpoint, and print its score"),
+    "inspect": ("inspect", "say what a checkpoint holds, and how to play it"),
+    "export": ("export", "write a policy as a SavedModel, ONNX or .npz"),
 }
 
 
@@ -52,12 +54,12 @@ def _exit_status(command: Callable[[], None]) -> int:
     except Error as error:
         if isinstance(error, EnvironmentFailed):  # a fault in the user's code, so they need its lines
             traceback.print_exception(error.__cause__)
-        print(f"tf1rl: error: {error}", file=sys.stderr)
+        notify(f"error: {error}")
         return 1 if isinstance(error, RunFailed) else 2
     except ModuleNotFoundError as error:
         importer = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
         if importer.parent.name != "algos" and Path(tf1rl.__file__).parent not in importer.parents:
             raise  # in the user's own code, whose lines they need
-        print(f"tf1rl: error: {error}. In the tf1rl folder, run: pip install .", file=sys.stderr)
+        notify(f"error: {error}. In the tf1rl folder, run: pip install .")
         return 2
     return 0

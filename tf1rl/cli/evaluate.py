@@ -4,32 +4,22 @@ import json
 from collections.abc import Sequence
 
 import tf1rl
-from tf1rl.cli.parsing import Parser
-from tf1rl.errors import Error, notify
+from tf1rl.cli.parsing import CheckpointParser
+from tf1rl.errors import notify
 from tf1rl.files import absolute, shown
 
 
 def main(arguments: Sequence[str], program: str) -> None:
-    parser = Parser(program, "PATH [options]", "Play a trained policy and print its score.")
+    parser = CheckpointParser(program, "PATH [options]", "Play a run or an old checkpoint, and print its score.")
     add = parser.add_argument
-    add("path", metavar="PATH", help="a run folder, or one of its checkpoints")
-    add("--env", metavar="ID", help="a Gymnasium id, or package.module:Id (default: the run's own)")
     add("--episodes", metavar="N", default="20", help="episodes to play (default: 20)")
     add("--seed", metavar="N", default="0", help="seed of the first episode; each later one adds 1 (default: 0)")
-    add("--best", action="store_true", help="play the checkpoint that evaluated best, not the newest")
     add("--stochastic", action="store_true", help="sample actions")
     add("--video", metavar="FILE", help="film the first episode, as .mp4 or .gif")
     add("--json", action="store_true", help="print one object with mean_return, std_return and episodes")
-    options = parser.read(arguments)
+    path, hints, options = parser.read_checkpoint(arguments)
 
-    path = absolute(options["path"])
-    if options["best"] and path.name != "best" and path.exists():
-        if not (path / "best").is_dir():
-            raise Error(
-                f"{shown(path)} has no best/ folder. A run fills it at each evaluation, every eval_every steps."
-            )
-        path /= "best"
-    policy = tf1rl.load(path, options["env"])
+    policy = tf1rl.load(path, **hints)
     playing = {"seed": options["seed"], "deterministic": not options["stochastic"]}
     if options["video"]:
         from tf1rl.training.video import film_episode

@@ -4,11 +4,15 @@ import argparse
 import os
 import re
 import shlex
+import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from tf1rl.errors import Error, nearest
+from tf1rl.files import absolute, shown
 
 
 class Parser(argparse.ArgumentParser):
@@ -28,8 +32,39 @@ class Parser(argparse.ArgumentParser):
         raise Error(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
 
 
-def command_line(*words: str) -> str:
-    """The words as they have to be typed into this system's shell."""
+class CheckpointParser(Parser):
+    """For the commands that open a run folder or an old checkpoint."""
+
+    def __init__(self, program: str, usage: str, description: str) -> None:
+        super().__init__(program, usage, description)
+        self.add_argument("path", metavar="PATH", help="a run folder, or an old checkpoint or any file of one")
+        self.add_argument("--env", metavar="ID", help="a Gymnasium id, or package.module:Id (default: the file's own)")
+        self.add_argument("--best", action="store_true", help="a run's best checkpoint, not its newest")
+        add = self.add_argument_group("what an old file may leave open").add_argument
+        add("--input", metavar="TENSOR", help="the observation placeholder of a bare graph")
+        add("--output", metavar="TENSOR", help="its Q-values, logits or action")
+        add(
+            "--activation",
+            metavar="NAME",
+            help="the hidden layers' activation, such as relu, or relu,tanh for the last too",
+        )
+        add("--obs-scale", metavar="X", help="the factor by which observations were multiplied outside the graph")
+
+    def read_checkpoint(self, arguments: Sequence[str]) -> tuple[Path, dict[str, Any], dict[str, Any]]:
+        """The path, the keywords for ``tf1rl.load``, and the other options."""
+        options = self.read(arguments)
+        path = absolute(options["path"])
+        if options["best"] and path.name != "best" and path.exists():
+            if not (path / "best").is_dir():
+                raise Error(f"{shown(path)} has no best/ folder. A run fills it once in eval_every steps.")
+            path /= "best"
+        return path, {key: options[key] for key in ("env", "input", "output", "activation", "obs_scale")}, options
+
+
+def tf1rl_command(*arguments: str) -> str:
+    """A command as it has to be typed into this system's shell."""
+    python = "python" if shutil.which("python") == sys.executable else shown(Path(sys.executable))
+    words = ["tf1rl", *arguments] if shutil.which("tf1rl") else [python, "-m", "tf1rl", *arguments]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

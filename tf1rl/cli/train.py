@@ -4,15 +4,13 @@ import argparse
 import dataclasses
 import inspect
 import re
-import shutil
-import sys
 import typing
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tf1rl
-from tf1rl.cli.parsing import Parser, command_line
+from tf1rl.cli.parsing import Parser, tf1rl_command
 from tf1rl.errors import Error
 from tf1rl.files import absolute, shown
 from tf1rl.registry import ALGORITHMS, find_algorithm
@@ -45,7 +43,9 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
         options["preset"] = None
     if "save_path" not in options:
         seed = settings["seed"].read(options.get("seed", agent_class.Settings.seed))
-        options["save_path"] = _default_folder(agent_class.__name__, env or agent_class.default_env, seed)
+        origin = f"from-{absolute(options['init_from']).stem}" if "init_from" in options else None
+        label = "-".join(filter(None, [env and env.rpartition(":")[2], origin])) or agent_class.default_env
+        options["save_path"] = _default_folder(agent_class.__name__, label, seed)
 
     with agent_class(env, **options) as agent:
         agent.learn()
@@ -53,11 +53,10 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
         env = agent._setup.source.name
         evaluation = tf1rl.evaluate(agent, episodes=episodes)
         folder = Path(agent.save_path)
-    launcher = ["tf1rl"] if shutil.which("tf1rl") else [_short(sys.executable), "-m", "tf1rl"]
     print(f"Score:    {evaluation}, after {agent.steps:,} steps")
     print(f"Folder:   {shown(folder)}")
     print(f"Curve:    {shown(folder / 'curve.png')}")
-    print(f"Evaluate: {command_line(*launcher, 'eval', shown(folder), *(['--env', env] if ':' in env else []))}")
+    print(f"Evaluate: {tf1rl_command('eval', shown(folder), *(['--env', env] if ':' in env else []))}")
 
 
 def _parser(agent_class: Any, settings: Mapping[str, Setting], program: str) -> Parser:
@@ -108,7 +107,9 @@ def _add_setting(group: Any, setting: Setting, default: Any) -> None:
         metavar = "KEY=VALUE" if typing.get_origin(setting.kind) is dict else "N"
         group.add_argument(f"--{flag}", nargs="+", metavar=metavar, help=note)
     else:
-        metavar = "|".join(setting.rules.choices) or {int: "N", float: "X"}.get(setting.kind, "NAME")
+        metavar = "|".join(setting.rules.choices) or {int: "N", float: "X"}.get(
+            setting.kind, "PATH" if setting.name == "init_from" else "NAME"
+        )
         group.add_argument(f"--{flag}", metavar=metavar, help=note)
 
 
@@ -133,10 +134,6 @@ def _read_config(path: Path) -> dict[str, Any]:
     return options
 
 
-def _default_folder(algorithm: str, env: str, seed: int) -> Path:
-    name = re.sub(r"[^\w.-]+", "-", env.rpartition(":")[2].strip())
+def _default_folder(algorithm: str, label: str, seed: int) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", label.strip())
     return Path("runs", f"{algorithm.lower()}-{name}-seed{seed}")
-
-
-def _short(executable: str) -> str:
-    return "python" if shutil.which("python") == executable else shown(Path(executable))

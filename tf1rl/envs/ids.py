@@ -5,6 +5,7 @@ import difflib
 import importlib
 import importlib.util
 import re
+from pathlib import Path
 
 import gymnasium
 
@@ -35,6 +36,21 @@ def current_id(env_id: str) -> str:
     if not has_atari and _ATARI.fullmatch(env_id) and not _is_misspelt(env_id):
         raise missing_extra(f"{env_id} looks like an Atari game, which", "atari")
     raise Error(f"Unknown environment {env_id}.{suggestion} Name your own as package.module:Id.")
+
+
+def id_in_path(path: Path) -> str | None:
+    """The environment that a file or its two nearest folders are named after, as ``Pendulum-v0`` or ``cartpole``."""
+    text = "/".join(reversed(path.parts[-3:]))
+    for spelled_out in re.findall(r"[A-Z][A-Za-z0-9]+-v\d+", text):
+        with contextlib.suppress(Error):
+            return current_id(spelled_out)
+    names = {_split(env_id)[0].lower(): _split(env_id)[0] for env_id in _usable_ids() if _is_gymnasiums(env_id)}
+    name = next((names[word] for word in re.findall(r"[a-z0-9]+", text.lower()) if word in names), None)
+    return name and (_successor(f"{name}-v1") or _successor(name))
+
+
+def _is_gymnasiums(env_id: str) -> bool:
+    return str(gymnasium.spec(env_id).entry_point).startswith("gymnasium.")
 
 
 def _successor(env_id: str) -> str | None:

@@ -29,8 +29,8 @@ class RunningMoments:
         with tf.control_dependencies([mean, variance]):
             return tf.group(self.mean.assign(mean), self.variance.assign(variance), self.count.assign(count))
 
-    def standardise(self, x: tf.Tensor) -> tf.Tensor:
-        return self.scale(x - tf.cast(self.mean, tf.float32))
+    def standardise(self, x: tf.Tensor, limit: float = LIMIT) -> tf.Tensor:
+        return self.scale(x - tf.cast(self.mean, tf.float32), limit)
 
-    def scale(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.clip_by_value(x * tf.rsqrt(tf.cast(self.variance, tf.float32) + _EPSILON), -LIMIT, LIMIT)
+    def scale(self, x: tf.Tensor, limit: float = LIMIT) -> tf.Tensor:
+        return tf.clip_by_value(x * tf.rsqrt(tf.cast(self.variance, tf.float32) + _EPSILON), -limit, limit)

@@ -7,15 +7,15 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
-from tf1rl.envs.normalization import RunningMoments
+from tf1rl.envs.normalization import LIMIT, RunningMoments
 from tf1rl.envs.spaces import ObservationCodec, Path, Space, choice_counts, is_image, shape_of
 
 
 class Preprocessor:
     """Bytes go to [0, 1], images to NHWC, choices to one-hot vectors, and a packed row back to its Dict or Tuple."""
 
-    def __init__(self, codec: ObservationCodec, normalize: bool) -> None:
-        self._codec = codec
+    def __init__(self, codec: ObservationCodec, normalize: bool = False, clip: float | None = None) -> None:
+        self._codec, self._clip = codec, clip
         self._moments = {
             path: RunningMoments("observation_statistics" + (f"_{place}" if place else ""), list(shape_of(leaf)))
             for place, (path, leaf) in enumerate(codec.leaves)
@@ -49,7 +49,9 @@ class Preprocessor:
             return tf.concat([tf.one_hot(choices[:, place], count) for place, count in enumerate(counts)], axis=1)
         x = tf.cast(x, tf.float32)
         if path in self._moments:
-            x = self._moments[path].standardise(x)
+            x = self._moments[path].standardise(x, self._clip or LIMIT)
+        elif self._clip is not None and leaf.dtype != np.uint8:
+            x = tf.clip_by_value(x, -self._clip, self._clip)
         if isinstance(leaf, spaces.Box) and leaf.dtype == np.uint8 and leaf.high.max() > 1:
             x /= float(leaf.high.max())
         shape = shape_of(leaf)

@@ -47,11 +47,11 @@ class ObservationCodec:
             batch = batch.astype(self.dtype, order="C", copy=False)
         except (KeyError, IndexError, TypeError, ValueError) as error:
             raise InvalidValue(f"These are not a batch of observations of {summary(self.space)}: {error}.") from None
-        if batch.shape[1:] != self.shape or not batch.ndim:
+        if _squeezed(batch.shape[1:]) != _squeezed(self.shape) or not batch.ndim:
             hint = " For one observation, pass [observation]." if batch.shape == self.shape else ""
             wanted = ", ".join(map(str, ("batch", *self.shape)))
             raise InvalidValue(f"Observations must have the shape ({wanted}), but have {batch.shape}.{hint}")
-        return batch
+        return batch.reshape(len(batch), *self.shape)
 
 
 class ActionCodec:
@@ -114,6 +114,17 @@ def choice_counts(space: Any) -> np.ndarray:
     if isinstance(space, spaces.MultiBinary):
         return np.full(math.prod(space.shape), 2)
     return np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+
+
+def fits(ours: Space, theirs: Space) -> bool:
+    """Whether values can pass between two spaces. Old files differ from their tasks in unit axes, types and bounds."""
+    if isinstance(ours, spaces.Box) and isinstance(theirs, spaces.Box):
+        return _squeezed(ours.shape) == _squeezed(theirs.shape)
+    return summary(ours) == summary(theirs)
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
 
 
 def is_image(space: Space) -> bool:

@@ -1,5 +1,6 @@
 """Encoders, which turn observations into one row of features for each sample."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -20,7 +21,11 @@ ACTIVATIONS: dict[str, Activation] = {
     "tanh": tf.tanh,
     "elu": tf.nn.elu,
     "leaky_relu": tf.nn.leaky_relu,
+    "selu": tf.nn.selu,
     "swish": lambda x: x * tf.sigmoid(x),
+    "sigmoid": tf.sigmoid,
+    "softplus": tf.nn.softplus,
+    "linear": tf.identity,
 }
 SMALLEST_CNN_IMAGE = 36
 
@@ -56,7 +61,9 @@ def _side_by_side(observation: Observation, training: bool, initializer: Initial
     return _joined([flatten(part) for part in tf.nest.flatten(observation)])
 
 
-def _nature_cnn(observation: Observation, training: bool, initializer: Initializer | None) -> tf.Tensor:
+def _nature_cnn(
+    observation: Observation, training: bool, initializer: Initializer | None, padding: str = "valid"
+) -> tf.Tensor:
     """The convolutions of Mnih et al. (2015) on each image. A Dict's other entries pass by them."""
     parts = tf.nest.flatten(observation)
     is_image = [part.shape.rank == 4 and min(part.shape.as_list()[1:3]) >= SMALLEST_CNN_IMAGE for part in parts]
@@ -66,7 +73,7 @@ def _nature_cnn(observation: Observation, training: bool, initializer: Initializ
     rows = []
     for x, convolve in zip(parts, is_image, strict=True):
         for filters, size, stride in ((32, 8, 4), (64, 4, 2), (64, 3, 1)) if convolve else ():
-            x = conv2d(x, filters, size, stride, "valid", tf.nn.relu, kernel_initializer=initializer)
+            x = conv2d(x, filters, size, stride, padding, tf.nn.relu, kernel_initializer=initializer)
         rows.append(flatten(x))
     return _joined(rows)
 
@@ -75,4 +82,8 @@ def _joined(rows: list[tf.Tensor]) -> tf.Tensor:
     return rows[0] if len(rows) == 1 else tf.concat(rows, axis=1)
 
 
-ENCODERS = {"mlp": Encoder(_side_by_side, hidden=None), "nature_cnn": Encoder(_nature_cnn, hidden=(512,))}
+ENCODERS = {
+    "mlp": Encoder(_side_by_side, hidden=None),
+    "nature_cnn": Encoder(_nature_cnn, hidden=(512,)),
+    "nature_cnn_same": Encoder(functools.partial(_nature_cnn, padding="same"), hidden=(256,)),  # baselines' deepq
+}

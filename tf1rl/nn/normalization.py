@@ -18,8 +18,12 @@ def layer_norm(
     with layer_scope(name, "LayerNorm", reuse):
         beta = _per_channel("beta", x, 0.0, trainable)
         gamma = _per_channel("gamma", x, 1.0, trainable)
-        mean, variance = tf.nn.moments(x, list(range(1, x.shape.rank)), keep_dims=True)
-        return tf.nn.batch_normalization(x, mean, variance, beta, gamma, 1e-12)
+        return layer_normalized(x, beta, gamma)
+
+
+def layer_normalized(x: tf.Tensor, beta: tf.Tensor, gamma: tf.Tensor) -> tf.Tensor:
+    mean, variance = tf.nn.moments(x, list(range(1, x.shape.rank)), keep_dims=True)
+    return tf.nn.batch_normalization(x, mean, variance, beta, gamma, 1e-12)
 
 
 def batch_norm(

@@ -51,10 +51,11 @@ class Blueprint:
 
     - ``q``: ``policy`` gives Q-values, or advantages if there is a ``value`` tower too;
     - ``stochastic``: ``policy`` gives logits, or a Gaussian's mean if there is a ``log_std``;
-    - ``squashed``: ``policy`` gives an action before its tanh, and the ``critics`` take that action in [-1, 1].
+    - ``squashed``: ``policy`` gives an action before its tanh, and the ``critics`` take that action in [-1, 1];
+    - ``plain``: ``policy`` gives a real-valued action as it is.
     """
 
-    kind: Literal["q", "stochastic", "squashed"]
+    kind: Literal["q", "stochastic", "squashed", "plain"]
     policy: list[Layer]
     trunk: list[Layer] = field(default_factory=list)
     value: list[Layer] | None = None

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
-from tf1rl.readers import graph_policy
 from tf1rl.readers.contents import Contents, read_bytes
-from tf1rl.readers.graph_nodes import constant_arrays, damage_in
+from tf1rl.readers.graphs.nodes import constant_arrays, damage_in
+from tf1rl.readers.graphs.policy import find_policy
 
 # A GraphDef has no magic number, but opens with a node: its length, its name and its op.
 _FIRST_NODE = re.compile(rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f]\x0a[\x80-\xff]?[\x00-\x7f][\w./>-]+\x12[\x01-\x7f][A-Z]\w")
@@ -23,4 +23,4 @@ def read(path: Path) -> Contents | None:
     with damage_in(path):
         graph_def = tf.GraphDef.FromString(read_bytes(path))
         weights = constant_arrays(graph_def)
-    return Contents("frozen graph", weights, functools.partial(graph_policy.find_policy, path, graph_def, {}))
+    return Contents("frozen graph", weights, functools.partial(find_policy, path, graph_def, {}))

@@ -12,10 +12,9 @@ import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tf1rl import saving
-from tf1rl.readers import graph_policy
 from tf1rl.readers.contents import LARGEST_FILE, Contents, Hints, OldPolicy, read_bytes
-from tf1rl.readers.graph_nodes import constant_arrays, damage_in
-from tf1rl.readers.graph_policy import Signature
+from tf1rl.readers.graphs.nodes import constant_arrays, damage_in
+from tf1rl.readers.graphs.policy import Signature, find_policy
 from tf1rl.restoring import Arrays, read_variables
 
 GRAPH_FILE = "saved_model.pb"
@@ -85,7 +84,7 @@ def _signature(inputs: Names, outputs: Names) -> Signature:
 def _find_policy(path: Path, graph_def: tf.GraphDef, saved: Arrays, signature: Signature, hints: Hints) -> OldPolicy:
     is_overruled = hints.output is not None or hints.input is not None
     stated = Signature(output=signature.output) if is_overruled else signature
-    return graph_policy.find_policy(path, graph_def, saved, hints, stated)
+    return find_policy(path, graph_def, saved, hints, stated)
 
 
 def _config(path: Path) -> dict[str, Any]:

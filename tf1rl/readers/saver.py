@@ -7,9 +7,10 @@ import tensorflow.compat.v1 as tf
 
 from tf1rl import saving
 from tf1rl.errors import Error
-from tf1rl.readers import bare_weights, graph_policy
+from tf1rl.readers import bare_weights
 from tf1rl.readers.contents import LARGEST_FILE, Contents, Hints, OldPolicy, read_bytes
-from tf1rl.readers.graph_nodes import damage_in
+from tf1rl.readers.graphs.nodes import damage_in
+from tf1rl.readers.graphs.policy import find_policy
 from tf1rl.restoring import Arrays, newest_readable, read_variables
 
 
@@ -61,7 +62,7 @@ def _find_policy(prefix: Path, meta: Path, variables: Arrays, hints: Hints) -> O
         graph_def = tf.MetaGraphDef.FromString(read_bytes(meta)).graph_def
         if not graph_def.node:
             raise ValueError("it has no nodes")
-    policy = graph_policy.find_policy(meta, graph_def, variables, hints)
+    policy = find_policy(meta, graph_def, variables, hints)
     if meta != saving.member(prefix, "meta"):
         policy.notes.append(f"{prefix.name} has no graph of its own, so the one in {meta.name} is used")
     return policy

@@ -1,5 +1,6 @@
 """Playing whole episodes, to score a policy."""
 
+import functools
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,17 +59,19 @@ def evaluate(
     make: Callable[[], Env]
     if isinstance(policy, Policy):
         source = policy.env_source(env)
-        make, act = (lambda: policy.make_env(source)), policy.seeded(deterministic, seed)
+        make = functools.partial(policy.make_env, source)
     elif env is None:
         raise Error("evaluate needs an environment for this policy.")
     else:
         source = EnvSource(env)
-        make, act = (lambda: source.make(AtariSettings())), _batched(policy, deterministic)
+        make = functools.partial(source.make, AtariSettings())
     envs = []
     try:
         # A user's own environment may be costly, or allow only one of itself.
         for _ in range(min(episodes, ENVS_AT_ONCE) if source.is_bundled else 1):
             envs.append(make())
+        is_ours = isinstance(policy, Policy)
+        act = policy.seeded(deterministic, seed, envs[0]) if is_ours else _batched(policy, deterministic)
         evaluation = play(act, envs, episodes, seed)
     finally:
         for made in envs:

@@ -120,7 +120,7 @@ class Learner:
             return min(self._next_report())
         values = {}
         if agent.steps >= self._next_report()[1]:
-            act = agent.policy.seeded(deterministic=True, seed=0)
+            act = agent.policy.seeded(deterministic=True, seed=0, env=self._evaluation_envs[0])
             episodes = self._evaluation_envs, settings.eval_episodes, _EVALUATION_SEED
             result = self._saving_on_failure(play, act, *episodes, lambda: signals.received)
             if result is None:

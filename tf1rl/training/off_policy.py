@@ -35,7 +35,7 @@ class OffPolicyAgent(Agent):
     @dataclass
     class Settings(Agent.Settings):
         buffer_size: int = setting(100_000, "transitions that the replay holds", least=1)
-        learning_starts: int = setting(1000, "steps of random actions before the first update", least=0)
+        learning_starts: int = setting(1000, "steps before the first update, with random actions", least=0)
         train_every: int = setting(1, "steps between rounds of updates", least=1)
         gradient_steps: int = setting(1, "updates in a round", least=1, most=1_000_000)
         n_step: int = setting(1, "rewards in a target before it bootstraps", least=1, most=1000)
@@ -62,6 +62,8 @@ class OffPolicyAgent(Agent):
         s, a, r, done, next_s = read_datas(datas, names, self._observation_codec, self._action_codec)
         columns = s, a, r, np.float32(settings.gamma) * ~done, next_s, np.ones(len(r), np.float32)
         with self._run.between_steps():
+            if self._observe is not None:
+                self._observe(s)
             for _ in range(epochs):
                 for rows in np.split(self.rng.permutation(len(r)), range(batch_size, len(r), batch_size)):
                     rounds_before = self.updates // settings.gradient_steps
@@ -99,9 +101,9 @@ class OffPolicyAgent(Agent):
         stored_next = self._preprocessor.placeholder("next_observation")
         self._inputs = [self._stored_observation, action, reward, discount, stored_next, weight]
         self.batch = Transitions(self.observation, action, reward, discount, self._preprocessor(stored_next), weight)
+        self._observe = self._statistics_update() if self.settings.normalize_observations else None
 
-    def _start_session(self, threads: int | None = None) -> None:
-        super()._start_session(threads)
+    def _start_fresh(self) -> None:
         for op in self._starting_ops:
             self._call([op])()
 
@@ -123,7 +125,9 @@ class OffPolicyAgent(Agent):
 
     def _advance(self) -> None:
         settings, before = self.settings, self.steps
-        if before < settings.learning_starts:
+        if self._observe is not None:
+            self._observe(self._group.observations)
+        if before < settings.learning_starts and settings.init_from is None:
             actions = self._action_codec.random(settings.n_envs, self.rng)
         else:
             actions = self._explore(self._group.observations)

@@ -47,7 +47,6 @@ class OnPolicyAgent(Agent):
         rollout_steps: int = setting(2048, "steps of each environment in a rollout", least=1)
         epochs: int = setting(10, "passes over a rollout", least=1, most=10_000)
         gae_lambda: float = setting(0.95, "GAE's lambda", least=0, most=1)
-        normalize_observations: bool = setting(False, "standardise observations by their running statistics")
         normalize_rewards: bool = setting(False, "scale rewards by the running deviation of the return")
 
     settings: Settings
@@ -81,9 +80,6 @@ class OnPolicyAgent(Agent):
         shape = {"inputs": self._inputs, "batch_size": self._batch_size, "usual_count": usual_count}
         self._declare_update(train_op, logs, None, **shape)
 
-    def _normalizes_observations(self) -> bool:
-        return self.settings.normalize_observations
-
     def _build_batch(self) -> None:
         settings, codec = self.settings, self._action_codec
         self._batch_size = min(settings.batch_size, settings.rollout_steps * settings.n_envs)
@@ -94,7 +90,7 @@ class OnPolicyAgent(Agent):
         scalars = [tf.placeholder(tf.float32, [None], name) for name in Experience._fields[2:]]
         self._inputs = [self._stored_observation, action, *scalars]
         self.batch = Experience(self.observation, action, *scalars)
-        self._observe = self._call([self._preprocessor.update(self._stored_observation)], observed=True)
+        self._observe = self._statistics_update()
         if settings.normalize_rewards:
             self._reward_feeds = [tf.placeholder(tf.float32, [None], name) for name in ("reward", "running_return")]
             moments = RunningMoments("return_statistics", [])

@@ -16,6 +16,7 @@ class RunSettings:
     seed: int = setting(0, "seeds the weights, environments, replay and noise", least=0, most=2**31 - 1)
     n_envs: int = setting(1, "environments that step together", least=1, most=4096)
     env_kwargs: dict[str, Any] | None = setting(None, "keywords for gymnasium.make, such as max_episode_steps=300")
+    init_from: str | None = setting(None, "a run or an old checkpoint whose architecture and weights it starts from")
     horizon: int | None = setting(None, "steps over which schedules run; none: the run's first steps", least=1)
     log_every: int = setting(1000, "steps between rows of progress.csv", least=1, may_change=True)
     eval_every: int = setting(10_000, "steps between evaluations, which fill best/; 0: none", least=0, may_change=True)
@@ -32,10 +33,16 @@ class RunSettings:
 
 @dataclass
 class LearningSettings:
-    network: str = setting("auto", "mlp, nature_cnn, module:function, or auto, which picks nature_cnn for images")
-    hidden: tuple[int, ...] = setting((64, 64), "widths of the dense layers after the network", least=1, most=16_384)
+    network: str = setting("auto", "mlp, nature_cnn, nature_cnn_same, module:function, or auto: a CNN for images")
+    trunk: tuple[int, ...] = setting((), "widths of dense layers that end the network", least=1, most=16_384)
+    trunk_activation: str = setting("relu", "their activation", choices=tuple(ACTIVATIONS))
+    hidden: tuple[int, ...] = setting(
+        (64, 64), "widths of each head's dense layers after the network", least=1, most=16_384
+    )
     activation: str = setting("relu", "activation of those layers", choices=tuple(ACTIVATIONS))
     layer_norm: bool = setting(False, "layer normalisation in those layers")
+    normalize_observations: bool = setting(False, "standardise observations by their running statistics")
+    observation_clip: float | None = setting(None, "limit on their size; none: 10 if standardised", above=0)
     gamma: float = setting(0.99, "discount", least=0, most=1)
     batch_size: int = setting(64, "samples in a minibatch", least=1, most=1_000_000)
     learning_rate: float = setting(1e-3, "Adam's rate", above=0)

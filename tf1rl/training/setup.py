@@ -1,6 +1,7 @@
 """From what a user asks for, and what a run folder already holds, to an environment, an encoder and settings."""
 
 import dataclasses
+import os
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from typing import Any
 from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
 from tf1rl.envs.spaces import ObservationCodec, is_image, shape_of
 from tf1rl.errors import Error, nearest
-from tf1rl.files import shown
+from tf1rl.files import absolute, shown
 from tf1rl.nn.encoders import SMALLEST_CNN_IMAGE, Encoder, choose_encoder
-from tf1rl.settings import declared, read_all
+from tf1rl.saving import checkpoints_in
+from tf1rl.settings import Setting, declared, read_all
 from tf1rl.training.config import RunConfig
+from tf1rl.training.warm_start import WarmStart
 from tf1rl.yaml_files import read_mapping
 
 NetworkLike = str | Callable[..., Any]
@@ -26,6 +29,7 @@ class Setup:
     encoder: Encoder
     preset: str | None
     settings: Any
+    warm_start: WarmStart | None
 
 
 def set_up(
@@ -41,15 +45,26 @@ def set_up(
     name, known = agent_class.__name__, declared(agent_class.Settings)
     # None asks for these to be chosen, so it never conflicts with what a run has chosen.
     chosen = {key for key in ("seed", "horizon", "threads") if keywords.get(key, 0) is None}
+    if isinstance(keywords.get("init_from"), os.PathLike):
+        keywords = {**keywords, "init_from": os.fspath(keywords["init_from"])}
     given = read_all({key: value for key, value in keywords.items() if key not in chosen}, known, name)
-    given = {key: value for key, value in given.items() if value is not None or key not in ("horizon", "threads")}
+    given = {
+        key: value
+        for key, value in given.items()
+        if value is not None or key not in ("horizon", "threads", "init_from")
+    }
     if network not in (None, "auto"):
         given["network"] = network if isinstance(network, str) else _function_name(network)
 
+    warm_start = None
     if saved is None or folder is None:
-        source = EnvSource(agent_class.default_env if env is None else env)
+        if "init_from" in given:
+            warm_start = WarmStart(absolute(given["init_from"]), agent_class, env, given.get("activation"))
+        source = EnvSource(_default_env(agent_class, warm_start) if env is None else env)
         preset, inherited = _preset(agent_class.presets, preset, source)
         inherited = read_all(inherited, known, name)
+        if warm_start is not None:
+            inherited |= _settings_of(warm_start, known, given)
         inherited |= _ends_in_proportion(agent_class.Settings(**inherited), given)
         if "seed" in chosen:
             inherited["seed"] = secrets.randbelow(2**31)
@@ -65,6 +80,9 @@ def set_up(
         if "network" not in given:
             _named_again("network", inherited.get("network", "auto"), folder)
         preset = saved.preset
+        if inherited.get("init_from") and not checkpoints_in(folder / "model"):  # it died before its first save
+            hint = given.get("activation")
+            warm_start = WarmStart(absolute(inherited["init_from"]), agent_class, env or source.name, hint)
 
     settings = agent_class.Settings(**{**inherited, **given})
     first_env = source.make(settings, settings.env_kwargs)
@@ -74,7 +92,26 @@ def set_up(
     has_own_widths = "hidden" in given or saved is not None or inherited.get("network") == settings.network
     if encoder.hidden is not None and not has_own_widths:
         settings = dataclasses.replace(settings, hidden=encoder.hidden)
-    return Setup(source, first_env, encoder, preset, settings)
+    return Setup(source, first_env, encoder, preset, settings, warm_start)
+
+
+def _default_env(agent_class: Any, warm_start: WarmStart | None) -> str:
+    if warm_start is None:
+        return agent_class.default_env
+    if warm_start.env is None or names_code(warm_start.env):
+        raise Error("Give the environment to train on in, with --env or env=.")
+    return warm_start.env
+
+
+def _settings_of(warm_start: WarmStart, known: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Any]:
+    wanted = warm_start.settings | warm_start.architecture
+    settings = read_all({name: value for name, value in wanted.items() if name in known}, known, "")
+    for name in warm_start.architecture.keys() & given.keys():
+        if given[name] != settings[name]:
+            raise Error(f"{name} is {settings[name]} in the agent that init_from names, so it cannot be {given[name]}.")
+    if "network" not in given and names_code(settings["network"]):
+        raise Error(f"That run uses your own network, {settings['network']}. Give it again with --network or network=.")
+    return settings
 
 
 def _preset(path: Path | None, name: str | None, source: EnvSource) -> tuple[str | None, Mapping[str, Any]]:

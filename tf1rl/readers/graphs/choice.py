@@ -8,8 +8,8 @@ from gymnasium import spaces
 from tf1rl.envs.spaces import shape_of
 from tf1rl.errors import Error, abridged
 from tf1rl.readers.contents import Hints, NeedsHint
-from tf1rl.readers.graph_heads import Head, last_layers, observed
-from tf1rl.readers.graph_nodes import VARIABLES, Nodes, full_name
+from tf1rl.readers.graphs.heads import Head, last_layers, observed
+from tf1rl.readers.graphs.nodes import VARIABLES, Nodes, full_name
 
 _COPY_NAME = re.compile(r"targ|old|prev|perturb|adaptive", re.IGNORECASE)
 _POLICY_NAME = re.compile(r"(^|[/_])(pi|mu|mean|policy|actor|actions?)([/_]|$)", re.IGNORECASE)

@@ -8,8 +8,8 @@ from gymnasium import spaces
 from tf1rl.envs.spaces import Space, summary
 from tf1rl.errors import Error
 from tf1rl.readers.contents import NeedsHint
-from tf1rl.readers.graph_heads import Head
-from tf1rl.readers.graph_nodes import COPIES, RESHAPES, Nodes, full_name
+from tf1rl.readers.graphs.heads import Head
+from tf1rl.readers.graphs.nodes import COPIES, RESHAPES, Nodes, full_name
 
 
 def read_as(nodes: Nodes, head: Head, trial: np.ndarray, wanted: Space | None) -> tuple[Head, Space, list[str]]:

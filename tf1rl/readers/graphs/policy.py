@@ -13,15 +13,15 @@ from tf1rl.envs.spaces import Space, shape_of
 from tf1rl.errors import Error, abridged
 from tf1rl.ops.noise import fed_noise
 from tf1rl.readers.contents import Heads, Hints, NeedsHint, OldPolicy
-from tf1rl.readers.graph_choice import choose_policy, find_values, refuse_recurrence
-from tf1rl.readers.graph_cut import cut
-from tf1rl.readers.graph_exported import exported_policy
-from tf1rl.readers.graph_feeding import Feeder, fit_feeder, import_part
-from tf1rl.readers.graph_heads import Head, find_heads, last_layers, named_head, observed
-from tf1rl.readers.graph_layers import find_blueprint, layer_lines
-from tf1rl.readers.graph_loading import load_nodes
-from tf1rl.readers.graph_nodes import NORMAL_NOISE, RESHAPES, Nodes, damage_in, full_name, named_tensor
-from tf1rl.readers.graph_reading import read_as
+from tf1rl.readers.graphs.choice import choose_policy, find_values, refuse_recurrence
+from tf1rl.readers.graphs.cut import cut
+from tf1rl.readers.graphs.exported import exported_policy
+from tf1rl.readers.graphs.feeding import Feeder, fit_feeder, import_part
+from tf1rl.readers.graphs.heads import Head, find_heads, last_layers, named_head, observed
+from tf1rl.readers.graphs.layers import find_blueprint, layer_lines
+from tf1rl.readers.graphs.loading import load_nodes
+from tf1rl.readers.graphs.nodes import NORMAL_NOISE, RESHAPES, Nodes, damage_in, full_name, named_tensor
+from tf1rl.readers.graphs.reading import read_as
 from tf1rl.restoring import Arrays
 
 

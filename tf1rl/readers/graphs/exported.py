@@ -8,10 +8,10 @@ from gymnasium import spaces
 
 from tf1rl.envs.spaces import Space
 from tf1rl.readers.contents import Heads, Hints, NeedsHint, OldPolicy
-from tf1rl.readers.graph_cut import cut
-from tf1rl.readers.graph_feeding import Feeder, fit_feeder
-from tf1rl.readers.graph_layers import layer_lines
-from tf1rl.readers.graph_nodes import Nodes
+from tf1rl.readers.graphs.cut import cut
+from tf1rl.readers.graphs.feeding import Feeder, fit_feeder
+from tf1rl.readers.graphs.layers import layer_lines
+from tf1rl.readers.graphs.nodes import Nodes
 
 
 def exported_policy(nodes: Nodes, observation: str, action: str, others: Mapping[str, str], hints: Hints) -> OldPolicy:

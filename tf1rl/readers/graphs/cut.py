@@ -10,9 +10,9 @@ from tf1rl.acting_graph import impure_ops
 from tf1rl.errors import DamagedFile, Error, abridged
 from tf1rl.ops.subgraphs import names_called, stateful_random_ops
 from tf1rl.readers.contents import NeedsHint
-from tf1rl.readers.graph_heads import is_mask
-from tf1rl.readers.graph_nodes import COPIES, NORMAL_NOISE, VARIABLES, Nodes, full_name, node_of, reachable
-from tf1rl.readers.graph_switches import constant, typed_node
+from tf1rl.readers.graphs.heads import is_mask
+from tf1rl.readers.graphs.nodes import COPIES, NORMAL_NOISE, VARIABLES, Nodes, full_name, node_of, reachable
+from tf1rl.readers.graphs.switches import constant, typed_node
 
 NOISE = "tf1rl/noise"
 """The placeholder that stands in for a policy's own source of noise."""

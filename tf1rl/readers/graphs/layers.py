@@ -3,8 +3,8 @@
 import numpy as np
 
 from tf1rl.readers.blueprint import Blueprint, Layer
-from tf1rl.readers.graph_heads import RECTIFIERS, SQUASHES, Head
-from tf1rl.readers.graph_nodes import COPIES, RESHAPES, SUMS, Nodes
+from tf1rl.readers.graphs.heads import RECTIFIERS, SQUASHES, Head
+from tf1rl.readers.graphs.nodes import COPIES, RESHAPES, SUMS, Nodes
 
 _ACTIVATIONS = {"Relu": "relu", "Tanh": "tanh", "Elu": "elu"}
 _NEUTRAL = {*COPIES, *RESHAPES}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from tf1rl.readers.graph_nodes import COPIES, NORMAL_NOISE, RESHAPES, SUMS, Nodes, node_of
+from tf1rl.readers.graphs.nodes import COPIES, NORMAL_NOISE, RESHAPES, SUMS, Nodes, node_of
 
 Kind = Literal["q_values", "logits", "probs", "action", "unknown"]
 

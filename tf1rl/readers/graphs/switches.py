@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tf1rl.readers.graph_nodes import COPIES, SUMS, VARIABLES, node_of, reachable, running_order
+from tf1rl.readers.graphs.nodes import COPIES, SUMS, VARIABLES, node_of, reachable, running_order
 
 _SWITCHES = {"Switch", "RefSwitch"}
 _SETTABLE = {*VARIABLES, "Placeholder", "PlaceholderWithDefault"}

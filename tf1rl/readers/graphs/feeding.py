@@ -11,8 +11,8 @@ import tensorflow.compat.v1 as tf
 from tf1rl.envs.spaces import Space, shape_of
 from tf1rl.errors import Error
 from tf1rl.readers.contents import LARGEST_FILE, NeedsHint
-from tf1rl.readers.graph_cut import NOISE, with_open_batch
-from tf1rl.readers.graph_nodes import Nodes, full_name
+from tf1rl.readers.graphs.cut import NOISE, with_open_batch
+from tf1rl.readers.graphs.nodes import Nodes, full_name
 
 LARGEST_INPUT = 50_000_000
 """In numbers, for one run of the graph."""

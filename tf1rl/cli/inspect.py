@@ -1,0 +1,74 @@
+"""``tf1rl inspect``."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tf1rl.cli.parsing import CheckpointParser, tf1rl_command
+from tf1rl.errors import Error, printable
+from tf1rl.files import shown
+
+
+def main(arguments: Sequence[str], program: str) -> None:
+    parser = CheckpointParser(program, "PATH [options]", "Say what a checkpoint holds, and how to play it.")
+    parser.add_argument("--json", action="store_true", help="print one object")
+    path, hints, options = parser.read_checkpoint(arguments)
+    facts = _facts(path, hints)
+    if options["json"]:
+        print(json.dumps(facts))
+        return
+    facts["variables"] = [f"{name} {entry['dtype']}{entry['shape']}" for name, entry in facts["variables"].items()]
+    for key, value in facts.items():
+        if isinstance(value, list) and value and key != "outputs":
+            print(f"{key.capitalize()}:", *(f"  {printable(line)}" for line in value), sep="\n")
+        elif value not in (None, []):
+            print(f"{key.capitalize() + ':':<14}{printable(', '.join(value) if key == 'outputs' else str(value))}")
+
+
+def _facts(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
+    from tf1rl import loading
+    from tf1rl.envs.making import names_code
+    from tf1rl.envs.spaces import summary
+    from tf1rl.readers.contents import Hints, NeedsHint
+    from tf1rl.readers.opening import open_checkpoint
+
+    hints = Hints(given["input"], given["output"], given["activation"])
+    flags = [
+        word for key, value in given.items() if value is not None for word in (f"--{key.replace('_', '-')}", value)
+    ]
+    policy, layers, notes, is_playable = None, [], [], True
+    algorithm: str | None
+    if (run := loading.find_run(path)) is not None:
+        kind, algorithm, variables = "tf1rl run folder", run.config.algorithm, run.variables
+        step = int(variables["global_step"]) if "global_step" in variables else None
+        policy = loading.run_policy(run, hints, given["obs_scale"])
+        used = [op.name for op in policy._sess.graph.get_operations() if op.type == "VarHandleOp"]
+        layers = [f"{name}: {' x '.join(map(str, variables[name].shape))}" for name in used if variables[name].ndim > 1]
+    else:
+        contents = open_checkpoint(path)
+        kind, algorithm, variables, step = contents.format, contents.algorithm, contents.variables, contents.step
+        try:
+            policy, found = loading.old_policy(path, contents, given["env"], hints, given["obs_scale"])
+            layers, notes = found.layers, found.notes
+        except Error as error:  # the rest is still worth seeing, and helps to choose the hint
+            notes, is_playable = [str(error)], isinstance(error, NeedsHint)
+            flags += getattr(error, "flags", ())
+    env = given["env"] or (policy._task.env if policy else None)
+    if given["env"] is None and (env is None or names_code(env)):
+        flags += ["--env", env if env and ":" in env else "ID"]
+    return {
+        "format": kind,
+        "algorithm": algorithm,
+        "step": step,
+        "environment": env,
+        "observations": policy and summary(policy.observation_space),
+        "actions": policy and summary(policy.action_space),
+        "outputs": list(policy._acting.outputs) if policy else [],
+        "layers": layers,
+        "variables": {
+            name: {"dtype": value.dtype.name, "shape": list(value.shape)} for name, value in variables.items()
+        },
+        "notes": notes,
+        "play": tf1rl_command("eval", shown(path), *flags) if is_playable else None,
+    }

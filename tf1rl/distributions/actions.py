@@ -1,0 +1,21 @@
+"""The usual distribution for each action space."""
+
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+from gymnasium import spaces
+
+from tf1rl.distributions.base import Distribution
+from tf1rl.distributions.continuous import Normal
+from tf1rl.distributions.discrete import Bernoulli, Categorical, MultiCategorical
+
+
+def for_actions(space: spaces.Space[Any], output: tf.Tensor, logstd: tf.Tensor | None = None) -> Distribution:
+    """A policy from a layer with ``spaces.flatdim(space)`` outputs: logits, or for a Box the mean, with ``logstd``."""
+    if isinstance(space, spaces.Discrete):
+        return Categorical(output)
+    if isinstance(space, spaces.MultiDiscrete):
+        return MultiCategorical(output, space.nvec.ravel().tolist())
+    if isinstance(space, spaces.MultiBinary):
+        return Bernoulli(output, group_ndims=1)
+    return Normal(output, logstd=logstd, group_ndims=1)
