@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,14 +45,16 @@ def load(
     output: str | None = None,
     activation: str | None = None,
     obs_scale: float | None = None,
+    statistics: PathLike | None = None,
 ) -> Policy:
     """The policy in a run folder, or in any old checkpoint. Nothing in the file gets to run code.
 
     ``env`` is where ``evaluate`` will play it, and helps to find the policy in an old file. The other arguments say
-    what such a file leaves open: the tensors of a bare graph, the activation of bare weights, and a factor by which
-    the observations were multiplied outside the graph.
+    what such a file leaves open: the tensors of a bare graph, the activation of bare weights, a factor by which
+    the observations were multiplied outside the graph, and the file of stable-baselines' statistics, or "none".
     """
-    path, hints = absolute(path), Hints(input, output, activation)
+    path = absolute(path)
+    hints = Hints(input, output, activation, statistics=None if statistics is None else os.fspath(statistics))
     if (run := find_run(path)) is not None:
         policy = run_policy(run, hints, obs_scale)
     else:
@@ -79,7 +82,7 @@ def find_run(path: Path) -> RunCheckpoint | None:
 
 def run_policy(run: RunCheckpoint, hints: Hints, obs_scale: float | None = None) -> Policy:
     settings = run.config.settings
-    given = {"input": hints.input, "output": hints.output, "activation": hints.activation, "obs_scale": obs_scale}
+    given = {**vars(hints), "obs_scale": obs_scale}
     for name, value in given.items():
         if value not in (None, settings.get(name)):
             raise Error(f"{shown(run.folder)} records its whole network, and {name}={value} conflicts with it.")
@@ -105,8 +108,8 @@ def old_policy(
         task = Task(found.env_id, None, AtariSettings())
         policy = Policy(make_session(graph, threads=1), acting, task, contents.variables.copy, 0)
         # A graph that cannot run should say so now, and not in the middle of an evaluation.
-        zeros = np.zeros((2, *acting.observation_codec.shape))
-        policy.get_action(zeros), policy.outputs(zeros)
+        zeros = np.zeros((2, *acting.observation_codec.shape), acting.observation_codec.dtype)
+        policy._call(acting.action, *acting.outputs.values())(np.random.default_rng(0), zeros)
     return policy, found
 
 

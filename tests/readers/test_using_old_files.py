@@ -264,3 +264,10 @@ def test_restore_reads_weights_from_any_format(recorded):
     agent = Head()
     agent.restore(case.path, rename={"deepq/q_func/mlp_fc0": "first"})
     assert_close(agent.sess.run(agent.kernel), tf1rl.load(case.path).variables["deepq/q_func/mlp_fc0/w"])
+
+
+def test_init_from_takes_the_activation_as_the_old_files_hint_also_on_resume(recorded, folder):
+    path, env = recorded("deepq-dict").path, Match(spaces.Discrete(4), spaces.Box(-8, 8, (3,)))
+    for steps in (2, 4):
+        with DQN(env, folder, init_from=path, activation="elu", xla=False, quiet=True) as agent:
+            assert (agent.learn(steps).settings.trunk_activation, agent.settings.activation) == ("elu", "relu")

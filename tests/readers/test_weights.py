@@ -87,6 +87,9 @@ def test_assumptions_are_stated(name, note, recorded, capsys):
         ("keras-model", {"activation": "relu"}, "records the activation elu"),
         ("deepq-act-relu", {"activation": "tanh"}, "records the activation relu"),
         ("sb-td3", {"activation": "tanh"}, "records the activation relu"),
+        ("ppo2-cnn", {"activation": "tanh"}, "records the activation relu"),
+        ("sb-td3", {"output": "x"}, "--output does not apply"),
+        ("sb-td3", {"statistics": "nowhere.pkl"}, "There is no file"),
     ],
 )
 def test_refusals(name, hints, message, recorded):
@@ -201,7 +204,7 @@ def test_an_archive_member_is_never_written_under_its_own_name(tmp_path):
     write_zip(packed := io.BytesIO(), members | {f"{tmp_path}/escaped": b"x", "../" * 20 + f"{tmp_path}/escaped": b"x"})
     (tmp_path / "act.pkl").write_bytes(pickle.dumps((packed.getvalue(), {})))
     before = set(tmp_path.iterdir())
-    assert tf1rl.load(tmp_path / "act.pkl").outputs([[3]])["q_values"].tolist() == [[3, 7]]
+    assert tf1rl.load(tmp_path / "act.pkl", activation="tanh").outputs([[3]])["q_values"].tolist() == [[3, 7]]
     assert set(tmp_path.iterdir()) == before
 
 
@@ -273,3 +276,53 @@ def test_a_file_without_its_algorithms_own_setting_is_told_by_its_policy_class(r
     case = recorded("sb-sac")
     case.path.write_bytes(case.path.read_bytes().replace(b"target_entropy", b"something_else"))
     assert_matches(tf1rl.load(case.path), case.expected)
+
+
+def test_which_statistics_are_taken(recorded):
+    case = recorded("sb-ppo2-normalized")
+    folder, obs = case.path.parent, case.expected["obs"]
+    model = case.path.rename(folder / "best_model.zip")
+    (folder / "best_model").mkdir()  # an unrelated folder of its name
+    assert_matches(tf1rl.load(model), case.expected)
+    assert "obs_normalized" not in tf1rl.load(model, statistics="none").outputs(obs)
+
+    shutil.copy(folder / "stats.pkl", folder / "others.pkl")
+    with pytest.raises(tf1rl.Error, match="Choose with --statistics"):
+        tf1rl.load(model)
+    assert_matches(tf1rl.load(model, statistics=folder / "stats.pkl"), case.expected)
+
+    (folder / "others.pkl").unlink()
+    (folder / "Task-v0").mkdir()
+    (folder / "stats.pkl").rename(folder / "Task-v0/vecnormalize.pkl")
+    assert_matches(tf1rl.load(model), case.expected)
+    assert "obs_normalized" not in tf1rl.load(model.rename(folder / "Other-v0.zip")).outputs(obs)
+
+
+def test_a_plain_deepq_stack_follows_the_activation_hint(tmp_path, capsys):
+    with tf.Graph().as_default(), tf.Session() as sess:
+        for layer, kernel in (("fully_connected", [[-1.0]]), ("fully_connected_1", [[1.0, 2.0]])):
+            tf.get_variable(f"deepq/q_func/{layer}/weights", initializer=kernel).initializer.run()
+            tf.get_variable(f"deepq/q_func/{layer}/biases", initializer=[0.0] * len(kernel[0])).initializer.run()
+        tf.train.Saver().save(sess, str(tmp_path / "model"), write_meta_graph=False)
+    assert not tf1rl.load(tmp_path).outputs([[9]])["q_values"].any()
+    assert "Assuming relu" in capsys.readouterr().err
+    assert_matches(tf1rl.load(tmp_path, activation="tanh"), {"obs": [[9]], "q_values": np.array([[-1, -2]])})
+
+
+@pytest.mark.parametrize("action_space", [spaces.Discrete(3), spaces.Box(0, 1, (4,))], ids=str)
+def test_a_softmax_model_is_never_bent_to_fit_an_environment(action_space, recorded):
+    env = Match(action_space, spaces.Box(-1, 1, (3,)))
+    with pytest.raises(tf1rl.Error, match=r"acts in Discrete\(4\), but"):
+        tf1rl.evaluate(tf1rl.load(recorded("keras-model").path, env))
+
+
+def test_her_joins_a_goal_environments_entries_in_its_own_order(recorded):
+    case = recorded("sb-td3")
+    with zipfile.ZipFile(case.path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    order = "observation", "achieved_goal", "desired_goal"
+    goal_space = pickle.dumps(spaces.Dict({key: spaces.Box(-8, 8, (1,)) for key in order}))
+    extra = {"her_obs_space": {":serialized:": base64.b64encode(goal_space).decode()}}
+    write_zip(case.path, members | {"data": json.dumps(json.loads(members["data"]) | extra)})
+    obs = dict(zip(order, np.hsplit(case.expected["obs"], 3), strict=True))
+    assert_matches(tf1rl.load(case.path), {**case.expected, "obs": obs})

@@ -28,12 +28,13 @@ def main(arguments: Sequence[str], program: str) -> None:
 
 def _facts(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     from tf1rl import loading
+    from tf1rl.envs.ids import id_in_path
     from tf1rl.envs.making import names_code
     from tf1rl.envs.spaces import summary
     from tf1rl.readers.contents import Hints, NeedsHint
     from tf1rl.readers.opening import open_checkpoint
 
-    hints = Hints(given["input"], given["output"], given["activation"])
+    hints = Hints(given["input"], given["output"], given["activation"], statistics=given["statistics"])
     flags = [
         word for key, value in given.items() if value is not None for word in (f"--{key.replace('_', '-')}", value)
     ]
@@ -56,7 +57,7 @@ def _facts(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
             flags += getattr(error, "flags", ())
     env = given["env"] or (policy._task.env if policy else None)
     if given["env"] is None and (env is None or names_code(env)):
-        flags += ["--env", env if env and ":" in env else "ID"]
+        flags += ["--env", env if env and ":" in env else (None if policy else id_in_path(path)) or "ID"]
     return {
         "format": kind,
         "algorithm": algorithm,

@@ -49,6 +49,7 @@ class CheckpointParser(Parser):
             help="the hidden layers' activation, such as relu, or relu,tanh for the last too",
         )
         add("--obs-scale", metavar="X", help="the factor by which observations were multiplied outside the graph")
+        add("--statistics", metavar="FILE", help="stable-baselines' VecNormalize or obs_rms pickle, or none")
 
     def read_checkpoint(self, arguments: Sequence[str]) -> tuple[Path, dict[str, Any], dict[str, Any]]:
         """The path, the keywords for ``tf1rl.load``, and the other options."""
@@ -58,7 +59,8 @@ class CheckpointParser(Parser):
             if not (path / "best").is_dir():
                 raise Error(f"{shown(path)} has no best/ folder. A run fills it once in eval_every steps.")
             path /= "best"
-        return path, {key: options[key] for key in ("env", "input", "output", "activation", "obs_scale")}, options
+        keys = "env", "input", "output", "activation", "obs_scale", "statistics"
+        return path, {key: options[key] for key in keys}, options
 
 
 def tf1rl_command(*arguments: str) -> str:

@@ -20,6 +20,7 @@ def find_policy(variables: Arrays, hints: Hints) -> OldPolicy:
     """The policy among a checkpoint's named variables."""
     if baselines.algorithm_of(variables):
         return baselines.find_policy(variables, hints)
+    hints.refuse("input", "statistics")
     weights = {
         name: variables[name]
         for name in sorted(variables, key=layering.natural_order)
@@ -65,27 +66,32 @@ def policy_of_stack(layers: list[Layer], hints: Hints) -> OldPolicy:
         convolutions = [layer for layer in layers if layer.is_convolution]
         layers[: len(convolutions)] = layering.activated(layering.nature_trunk(convolutions), layers[0].activation)
         notes.append("assuming the Nature CNN's strides, no padding, and channels last.")
-    if last:
-        layers[-1] = dataclasses.replace(layers[-1], activation=layering.known_activation(last))
-    elif isinstance(hints.action_space, spaces.Box):
+    output, acted = layers[-1], hints.action_space
+    gives_logits = last.strip().lower() == "softmax"
+    if last and not gives_logits:
+        layers[-1] = dataclasses.replace(output, activation=layering.known_activation(last))
+    elif not last and isinstance(acted, spaces.Box):
         notes.append(f"assuming that the last layer is the action itself. For a tanh, give --activation {hidden},tanh.")
-    return policy_of_layers(layers, hints, notes)
-
-
-def policy_of_layers(layers: list[Layer], hints: Hints, notes: list[str], gives_logits: bool = False) -> OldPolicy:
-    last, acted = layers[-1], hints.action_space
-    if isinstance(acted, spaces.Box):
-        blueprint = Blueprint("plain", layers)
-    elif isinstance(acted, spaces.Discrete) and last.width == acted.n + 1 and last.activation is None:
+    elif not last and acted is None:
+        notes.append("if this is a dueling network of keras-rl, its first output is no action, and it needs --env.")
+    elif not last and isinstance(acted, spaces.Discrete) and output.width == acted.n + 1:
         notes.append("with one output more than there are actions, it is read as keras-rl's dueling head.")
-        value, policy = (Layer(last.kernel[:, part], last.bias[part]) for part in (slice(1), slice(1, None)))
-        blueprint = Blueprint("q", [policy], layers[:-1], [value])
-    elif last.width == 1:
-        raise Error("its network has a single output, so it is a critic, or a policy that needs --env to be read")
-    else:
-        blueprint = Blueprint("stochastic" if gives_logits else "q", layers)
-        if acted is None:
-            notes.append("taking the largest output as the action. With --env, the environment decides.")
+        value, policy = (Layer(output.kernel[:, part], output.bias[part]) for part in (slice(1), slice(1, None)))
+        return _policy(Blueprint("q", [policy], layers[:-1], [value]), hints, notes)
+    return policy_of_layers(layers, hints, notes, gives_logits)
+
+
+def policy_of_layers(layers: list[Layer], hints: Hints, notes: list[str], gives_logits: bool) -> OldPolicy:
+    if isinstance(hints.action_space, spaces.Box) and not gives_logits:
+        return _policy(Blueprint("plain", layers), hints, notes)
+    if layers[-1].width == 1:
+        raise Error("its network has a single output, which can be played only as the action of a Box environment")
+    if hints.action_space is None:
+        notes.append("taking the largest output as the action. With --env, the environment decides.")
+    return _policy(Blueprint("stochastic" if gives_logits else "q", layers), hints, notes)
+
+
+def _policy(blueprint: Blueprint, hints: Hints, notes: list[str]) -> OldPolicy:
     notes.append("scaling done outside the network is not recorded. --obs-scale multiplies the observations.")
     return policy_of(blueprint, *spaces_for(blueprint, hints), notes)
 

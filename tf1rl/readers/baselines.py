@@ -79,7 +79,12 @@ def find_policy(variables: Arrays, hints: Hints, recorded_activation: str | None
 
     def stream(name: str) -> list[Layer] | None:
         layers = layering.numbered(variables, scope + name, "fully_connected")
-        return layering.tower(layers, "relu") if layers else None
+        if not layers:
+            return None
+        if name:
+            return layering.tower(layers, "relu")
+        # A plain stack is 2017's mlp, with ReLU, or a function of the author's own.
+        return layering.tower(layers, layering.settle_activation(recorded_activation, "relu", hints.activation, notes))
 
     if _Q_SCOPE.match(scope):
         blueprint = Blueprint("q", stream("action_value/") or stream("") or [], network(scope), stream("state_value/"))
@@ -130,8 +135,10 @@ def _policy_in_list(variables: Arrays, hints: Hints) -> OldPolicy:
 
 
 def _finished(blueprint: Blueprint, hints: Hints, notes: list[str]) -> OldPolicy:
+    hints.refuse("input", "output", "statistics")
     if [*blueprint.trunk, *blueprint.policy][0].is_convolution:
         blueprint.divisor = 255.0
+        layering.settle_activation("relu", "relu", hints.activation, notes)
     elif blueprint.kind == "stochastic" and blueprint.statistics is None:
         notes.append(_NO_STATISTICS)
     return policy_of(blueprint, *spaces_for(blueprint, hints), notes)
@@ -163,10 +170,19 @@ def _act_variables(members: dict[str, bytes]) -> Arrays:
 
 
 def _trunk_activation(records: list[Record]) -> str | None:
-    """The activation that the pickled ``mlp`` closed over."""
+    """The activation that the pickled ``mlp`` closed over, or that of 2017's, which has no other."""
     for record in records:
+        if any(getattr(argument, "name", "").endswith("deepq.models._mlp") for argument in _values_in(record)):
+            return "relu"
         state = record.arguments[-1] if record.is_a("_fill_function") else None
         if isinstance(state, dict) and state.get("qualname") == "mlp.<locals>.network_fn":
             name = getattr(state["closure_values"][0], "name", "").rpartition(".")[2]
             return name if name in ACTIVATIONS else None
     return None
+
+
+def _values_in(record: Record) -> list[object]:
+    """A record's arguments, and the entries of those that are dicts, such as a pickled function's globals."""
+    tables = [argument for argument in record.arguments if isinstance(argument, dict)]
+    tables += [value for table in tables for value in table.values() if isinstance(value, dict)]
+    return [*record.arguments, *(value for table in tables for value in table.values())]

@@ -26,6 +26,13 @@ class Hints:
     activation: str | None = None
     observation_space: Space | None = None
     action_space: Space | None = None
+    statistics: str | None = None
+    """The file of stable-baselines' statistics, or ``none``."""
+
+    def refuse(self, *names: str) -> None:
+        """A hint that would change nothing must not look as if it had been followed."""
+        if given := [name for name in names if getattr(self, name) is not None]:
+            raise Error(f"--{given[0]} does not apply to this kind of file.")
 
 
 class Heads(NamedTuple):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from tf1rl.errors import Error
 from tf1rl.readers import bare_weights, layering
@@ -46,11 +47,12 @@ def read(content: bytes) -> Contents:
 
 
 def _find_policy(weights: Mapping[str, list[np.ndarray]], config: Any, hints: Hints) -> OldPolicy:
+    hints.refuse("input", "output", "statistics")
     layers = {}
     for name, arrays in weights.items():
         if [array.ndim for array in arrays] not in ([2, 1], [4, 1], [2]):
             is_recurrent = any(word in name.lower() for word in ("lstm", "gru", "rnn"))
-            kind = "a recurrent layer" if is_recurrent else "neither dense nor a convolution"
+            kind = "a recurrent layer" if is_recurrent else "a nested model, or neither dense nor a convolution"
             raise Error(f"its layer {name} is {kind}, which tf1rl cannot play")
         layers[name] = layering.make_layer(arrays[0], arrays[1] if arrays[1:] else np.zeros(arrays[0].shape[-1]))
     if config is None:
@@ -58,14 +60,21 @@ def _find_policy(weights: Mapping[str, list[np.ndarray]], config: Any, hints: Hi
     stack, is_softmax = _configured(layers, config["config"])
     if hints.activation is not None and len(stack) > 1:
         layering.settle_activation(stack[0].activation or "linear", "", hints.activation, [])
+    if hints.observation_space is None and stack[0].is_convolution:
+        shape = next(entry["config"]["batch_input_shape"] for entry in _entries(config["config"]))
+        hints = dataclasses.replace(hints, observation_space=spaces.Box(-np.inf, np.inf, tuple(shape[1:])))
     return bare_weights.policy_of_layers(stack, hints, [], gives_logits=is_softmax)
+
+
+def _entries(model: Any) -> list[Any]:
+    return list(model["layers"] if isinstance(model, dict) else model)
 
 
 def _configured(layers: Mapping[str, Layer], model: Any) -> tuple[list[Layer], bool]:
     """The layers with their recorded activations and strides, and whether the last one ends in a softmax."""
     stack: list[Layer] = []
     previous, is_softmax = None, False
-    for entry in model["layers"] if isinstance(model, dict) else model:
+    for entry in _entries(model):
         kind, options = entry["class_name"], entry["config"]
         sources = [source[0] for node in entry.get("inbound_nodes", ()) for source in node]
         if sources not in ([], [previous]) or (previous and kind == "InputLayer") or is_softmax:
@@ -73,14 +82,21 @@ def _configured(layers: Mapping[str, Layer], model: Any) -> tuple[list[Layer], b
         previous = options["name"]
         if kind == "Dense":
             stack.append(layers[previous])
-        elif kind == "Conv2D" and options["data_format"] == "channels_last" and len(set(options["strides"])) == 1:
+        elif kind == "Conv2D" and _is_ordinary_convolution(options):
             geometry = {"stride": options["strides"][0], "padding": options["padding"].upper()}
             stack.append(dataclasses.replace(layers[previous], **geometry))
+        elif kind == "ReLU" and not any(options.get(key) for key in ("max_value", "negative_slope", "threshold")):
+            options = {"activation": "relu"}
         elif kind not in ("Activation", *_NOTHING_IN_PLAY):
-            raise Error(f"its layer {previous} is a {kind} of a kind that tf1rl cannot play")
+            raise Error(f"its layer {previous} is a {kind}, which tf1rl cannot play as it is set up there")
         activation = options.get("activation", "linear")
         if not (is_softmax := activation == "softmax") and activation != "linear":
             if stack[-1].activation is not None:
                 raise Error(f"its layer {previous} is a second activation in a row, which tf1rl cannot play")
             stack[-1] = dataclasses.replace(stack[-1], activation=layering.known_activation(activation))
     return stack, is_softmax
+
+
+def _is_ordinary_convolution(options: Mapping[str, Any]) -> bool:
+    is_dilated = set(options.get("dilation_rate", [1])) != {1}
+    return options["data_format"] == "channels_last" and len(set(options["strides"])) == 1 and not is_dilated

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from tf1rl.envs.spaces import Space, shape_of
@@ -19,7 +20,7 @@ from tf1rl.readers import layering, sidecars
 from tf1rl.readers.archives import read_npz
 from tf1rl.readers.blueprint import Blueprint, Layer, Statistics
 from tf1rl.readers.building import policy_of
-from tf1rl.readers.contents import Contents, Hints, NeedsHint, OldPolicy
+from tf1rl.readers.contents import Contents, Heads, Hints, NeedsHint, OldPolicy
 from tf1rl.readers.pickles import Record, as_array, unpickle
 from tf1rl.restoring import Arrays
 
@@ -76,6 +77,7 @@ def _contents(path: Path, container: str, data: Data, arrays: Arrays) -> Content
 
 
 def _find_policy(path: Path, algorithm: str | None, data: Data, variables: Arrays, hints: Hints) -> OldPolicy:
+    hints.refuse("input", "output")
     policy_class = getattr(data.get("policy"), "name", "")
     if any("lstm" in name.lower() for name in (policy_class, *variables)):
         raise Error("it holds a recurrent (LSTM) policy, which tf1rl cannot play")
@@ -104,12 +106,22 @@ def _find_policy(path: Path, algorithm: str | None, data: Data, variables: Array
     if blueprint.trunk and blueprint.trunk[0].is_convolution:
         blueprint.divisor = _image_range(observation_space)
     else:
-        sidecars.add_statistics(blueprint, path, observation_space, notes, is_usual=is_actor_critic)
+        sidecars.add_statistics(blueprint, path, hints.statistics, observation_space, notes, is_usual=is_actor_critic)
     if algorithm == "DDPG":
         _add_ddpg_statistics(blueprint, data, [array for name, array in variables.items() if name not in weights])
-    if "her_obs_space" in data:
-        notes.append("this is a HER agent. It takes observation, achieved_goal and desired_goal, joined in that order.")
-    return policy_of(blueprint, observation_space, action_space, notes)
+    policy = policy_of(blueprint, observation_space, action_space, notes)
+    return _on_goals(policy, data["her_obs_space"]) if "her_obs_space" in data else policy
+
+
+def _on_goals(policy: OldPolicy, goal_space: Record) -> OldPolicy:
+    """HER's model takes a goal environment's Dict, joined in an order of its own."""
+    order = "observation", "achieved_goal", "desired_goal"
+    space = spaces.Dict({key: _space(goal_space["spaces"][key]) for key in order})
+
+    def build(observation: Any) -> Heads:
+        return policy.build(tf.concat([observation[key] for key in order], axis=1))
+
+    return dataclasses.replace(policy, observation_space=space, build=build, blueprint=None)
 
 
 def _space(record: Record) -> Space:

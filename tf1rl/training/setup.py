@@ -64,6 +64,7 @@ def set_up(
         preset, inherited = _preset(agent_class.presets, preset, source)
         inherited = read_all(inherited, known, name)
         if warm_start is not None:
+            given = _without_trunk_hint(given, warm_start.architecture)
             inherited |= _settings_of(warm_start, known, given)
         inherited |= _ends_in_proportion(agent_class.Settings(**inherited), given)
         if "seed" in chosen:
@@ -74,6 +75,8 @@ def set_up(
         _refuse_conflicts(folder, [("algorithm", saved.algorithm, name)])
         source = EnvSource(_named_again("env", saved.env, folder) if env is None else env)
         inherited = read_all(saved.settings, known, f"{shown(folder)} does not fit: {name}")
+        hint = given.get("activation")
+        given = _without_trunk_hint(given, inherited) if inherited.get("init_from") else given
         fixed = [key for key in given if key in inherited and not known[key].rules.may_change]
         pairs = [("env", saved.env, source.name), *((key, inherited[key], given[key]) for key in fixed)]
         _refuse_conflicts(folder, pairs if preset == "auto" else [*pairs, ("preset", saved.preset, preset)])
@@ -81,7 +84,6 @@ def set_up(
             _named_again("network", inherited.get("network", "auto"), folder)
         preset = saved.preset
         if inherited.get("init_from") and not checkpoints_in(folder / "model"):  # it died before its first save
-            hint = given.get("activation")
             warm_start = WarmStart(absolute(inherited["init_from"]), agent_class, env or source.name, hint)
 
     settings = agent_class.Settings(**{**inherited, **given})
@@ -101,6 +103,12 @@ def _default_env(agent_class: Any, warm_start: WarmStart | None) -> str:
     if warm_start.env is None or names_code(warm_start.env):
         raise Error("Give the environment to train on in, with --env or env=.")
     return warm_start.env
+
+
+def _without_trunk_hint(given: dict[str, Any], architecture: Mapping[str, Any]) -> dict[str, Any]:
+    """With ``init_from``, ``activation`` answers the old file's question, which may be about its trunk."""
+    is_about_trunk = architecture.get("trunk") and given.get("activation") == architecture["trunk_activation"]
+    return {name: value for name, value in given.items() if not (is_about_trunk and name == "activation")}
 
 
 def _settings_of(warm_start: WarmStart, known: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Any]:

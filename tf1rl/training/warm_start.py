@@ -1,6 +1,7 @@
 """``init_from``: a new run that takes its architecture, weights and statistics from an earlier agent."""
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,12 @@ if TYPE_CHECKING:
 
 # A preset's pace suits random weights. From trained ones, its first updates and random actions would undo them.
 _GENTLE = {"learning_rate": 1e-4, "actor_learning_rate": 1e-5, "final_learning_rate": None, "initial_epsilon": 0.05}
-_KINDS = {"q": "Q-network", "stochastic": "stochastic policy", "squashed": "deterministic actor with a critic"}
+_KINDS = {
+    "q": "Q-network",
+    "stochastic": "stochastic policy",
+    "squashed": "deterministic actor with a critic",
+    "plain": "lone actor",
+}
 
 
 class WarmStart:
@@ -41,7 +47,10 @@ class WarmStart:
         else:
             self._policy, found = loading.old_policy(path, open_checkpoint(path), env, Hints(activation=activation))
             for note in found.notes:
-                notify(note)
+                if not re.search("--obs-scale|--statistics", note):  # which training does not take
+                    notify(note)
+            if found.blueprint is not None and found.blueprint.statistics is not None:
+                notify("the old agent's observation statistics are taken over.")
             self._blueprint = self._of_the_right_kind(found.blueprint, agent_class)
             self.architecture = _architecture(self._blueprint)
             inherited = {"normalize_rewards": self._blueprint.return_statistics is not None}
@@ -67,11 +76,7 @@ class WarmStart:
 
     def _of_the_right_kind(self, blueprint: Blueprint | None, agent_class: Any) -> Blueprint:
         name = agent_class.__name__
-        if (
-            blueprint is None
-            or blueprint.kind not in _KINDS
-            or (blueprint.kind == "squashed" and not blueprint.critics)
-        ):
+        if blueprint is None:
             raise Error(f"The network in {shown(self._path)} is no plain stack of layers that {name} could take over.")
         if blueprint.kind != agent_class._kind:
             raise Error(f"{shown(self._path)} holds a {_KINDS[blueprint.kind]}, which {name} cannot train on from.")
@@ -122,7 +127,7 @@ def _architecture(blueprint: Blueprint) -> dict[str, Any]:
     trunk = [layer for layer in blueprint.trunk if not layer.is_convolution]
     hidden = [layer for layer in blueprint.policy[:-1] if not layer.is_convolution]
     value_hidden = (blueprint.value or blueprint.policy)[:-1]
-    typical = next(iter([*hidden, *value_hidden]), None)
+    typical = next(iter([*hidden, *value_hidden, *trunk]), None)
     return {
         "network": {"VALID": "nature_cnn", "SAME": "nature_cnn_same"}[convolutions[0].padding]
         if convolutions
@@ -132,7 +137,7 @@ def _architecture(blueprint: Blueprint) -> dict[str, Any]:
         "hidden": tuple(layer.width for layer in hidden),
         "value_hidden": tuple(layer.width for layer in value_hidden if not layer.is_convolution),
         "activation": (typical.activation or "linear") if typical else "relu",
-        "layer_norm": bool(typical and typical.norm),
+        "layer_norm": any(layer.norm for layer in (*hidden, *value_hidden)),
         "dueling": blueprint.value is not None,
         "share_network": False,
         "action_layer": blueprint.action_layer,

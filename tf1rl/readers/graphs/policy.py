@@ -42,6 +42,7 @@ class Signature:
 def find_policy(
     path: Path, graph_def: tf.GraphDef, variables: Arrays, hints: Hints, signature: Signature | None = None
 ) -> OldPolicy:
+    hints.refuse("activation", "statistics")
     signature = signature or Signature()
     with damage_in(path):
         nodes, given_input, notes = load_nodes(graph_def, variables, hints.input or signature.input)
