@@ -44,12 +44,11 @@ MountainCarContinuous-v0:
 
 Pendulum-v1:
   <<: *normalised
-  steps: 200_000
   n_envs: 4
   rollout_steps: 512
   batch_size: 64
   epochs: 10
-  gamma: 0.9
+  gamma: 0.95
   gae_lambda: 0.95
   learning_rate: 1e-3
 

@@ -56,7 +56,7 @@ def test_flags_beat_the_config_file_which_beats_the_preset(tmp_path):
     assert main(["train", "ppo", "--config", "mes réglages.yml", *flags.split(), "--env-kwargs", "g=5"]) == 0
     settings = saved_settings(tmp_path / "runs/ppo-Pendulum-v1-seed2")
     expected = {"learning_rate": 1e-4, "batch_size": 4, "hidden": [6, 5], "steps": 10, "layer_norm": False}
-    expected |= {"normalize_rewards": True, "initial_log_std": -0.1, "env_kwargs": {"g": 5}, "gamma": 0.9}
+    expected |= {"normalize_rewards": True, "initial_log_std": -0.1, "env_kwargs": {"g": 5}, "gamma": 0.95}
     assert {name: settings[name] for name in expected} == expected
 
     assert main(["train", "ppo", "--config", "runs/ppo-Pendulum-v1-seed2/config.yml", "--seed", "3"]) == 0
