@@ -43,7 +43,8 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
         options["preset"] = None
     if "save_path" not in options:
         seed = settings["seed"].read(options.get("seed", agent_class.Settings.seed))
-        origin = f"from-{absolute(options['init_from']).stem}" if "init_from" in options else None
+        old_agent = settings["init_from"].read(options.get("init_from"))
+        origin = old_agent and f"from-{absolute(old_agent).stem}"
         label = "-".join(filter(None, [env and env.rpartition(":")[2], origin])) or agent_class.default_env
         options["save_path"] = _default_folder(agent_class.__name__, label, seed)
 

@@ -47,4 +47,4 @@ class ProgressDisplay:
         speed = (steps - self._first) / max(time.monotonic() - self._started, 1e-9)
         score = "-" if recent_return is None else f"{recent_return:.1f}"
         left = datetime.timedelta(seconds=round(max(self._last - steps, 0) / speed)) if speed else "-"
-        return f"{steps:,}/{self._last:,}  return {score}  {speed:,.0f} steps/s  {left} left"
+        return f"{min(steps, self._last):,}/{self._last:,}  return {score}  {speed:,.0f} steps/s  {left} left"

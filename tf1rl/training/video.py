@@ -1,6 +1,7 @@
 """Filming an episode."""
 
 import importlib.util
+import os
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ def film_episode(policy: Policy, path: Path, seed: int, deterministic: bool) -> 
         raise missing_extra("Filming", "video")
     import imageio.v2 as imageio
 
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # no window is needed, and SDL complains where none can open
     env = policy.make_env(policy.env_source(None), render_mode="rgb_array")
     rate = env.metadata.get("render_fps", 30) / (env.frame_skip if isinstance(env, Preprocessed) else 1)
     pace = (
