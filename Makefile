@@ -8,7 +8,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 
-.PHONY: run test test-long lint scores
+.PHONY: run test test-long lint scores speed
 
 run: .venv/installed
 	$(BIN)/python run_dqn.py $(ARGS)
@@ -26,6 +26,9 @@ lint: .venv/installed-dev
 
 scores: .venv/installed-dev
 	$(BIN)/python benchmarks/scores.py $(ARGS)
+
+speed: .venv/installed-dev
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -18,6 +18,7 @@ from tf1rl.envs.group import EnvGroup, Step
 from tf1rl.envs.making import EnvLike, names_code
 from tf1rl.envs.preprocessing import Preprocessor
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec, summary
+from tf1rl.envs.workers import Workers
 from tf1rl.errors import Error, notify
 from tf1rl.files import PathLike, absolute
 from tf1rl.inference import Policy, Task
@@ -33,7 +34,7 @@ from tf1rl.training.folder import RunFolder
 from tf1rl.training.learner import Callback, Learner
 from tf1rl.training.run import Run
 from tf1rl.training.settings import AgentSettings
-from tf1rl.training.setup import NetworkLike, set_up
+from tf1rl.training.setup import NetworkLike, set_up, start_workers
 from tf1rl.training.updates import Updater
 
 
@@ -81,6 +82,7 @@ class Agent(Base):
         self._run = Run(self, folder)
         self._learner = Learner(self, self._run)
         self._envs = [self._setup.first_env]
+        self._workers: Workers | None = None
         try:
             self._adopt_environments(episode_seeds)
             super().__init__(save_path, self.settings.seed)
@@ -164,9 +166,9 @@ class Agent(Base):
 
     def _call(self, fetches: Sequence[Fetch], observed: bool = False) -> Callable[..., Sequence[np.ndarray]]:
         """A quick function that runs ``fetches``, on a batch of observations if ``observed``, and feeds their noise."""
-        feeds = [self._stored_observation] if observed else []
         self._fetched += fetches
-        call = functools.cache(lambda: Call(self.sess, fetches, feeds))  # there is no session while the hooks run
+        call = functools.cache(lambda: self._prepare_call(fetches, observed))  # the hooks run before the session
+        self._unprepared_calls.append(call)
         return lambda *observations: call()(self.rng, *observations)
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
@@ -223,12 +225,15 @@ class Agent(Base):
             )
         codecs = ObservationCodec(self.observation_space), ActionCodec(self.action_space)
         self._observation_codec, self._action_codec = codecs
-        while len(self._envs) < settings.n_envs:
+        self._workers = start_workers(source, settings)
+        while self._workers is None and len(self._envs) < settings.n_envs:
             self._envs.append(source.make(settings, settings.env_kwargs))
-        self._group = EnvGroup(self._envs, *codecs, episode_seeds, source.is_atari and settings.clip_rewards)
+        clips_rewards = source.is_atari and settings.clip_rewards
+        self._group = EnvGroup(self._workers or self._envs, *codecs, episode_seeds, clips_rewards)
 
     def _build(self) -> None:
         self._fetched: list[Fetch] = []
+        self._unprepared_calls: list[Callable[[], Call]] = []
         self._trained_modules: list[Module] = []
         standardise, clip = self.settings.normalize_observations, self.settings.observation_clip
         self._preprocessor = Preprocessor(self._observation_codec, standardise, clip)
@@ -244,6 +249,14 @@ class Agent(Base):
                 f"{random_ops[0]} draws random numbers inside TensorFlow, so a resumed run is not exact, and an update "
                 "that needs it is not compiled. fed_noise and fed_sample avoid both."
             )
+
+    def _prepare_call(self, fetches: Sequence[Fetch], observed: bool) -> Call:
+        if not observed:
+            return Call(self.sess, fetches, [])
+        is_worth_compiling = self.settings.xla and self._updater.has_convolutions and all(map(tf.is_tensor, fetches))
+        compiles = is_worth_compiling and not stateful_random_ops(extract(fetches))
+        with self.graph.as_default():
+            return Call(self.sess, fetches, [self._stored_observation], self.settings.n_envs if compiles else None)
 
     def _statistics_update(self) -> Callable[..., object]:
         return self._call([self._preprocessor.update(self._stored_observation)], observed=True)
@@ -266,10 +279,11 @@ class Agent(Base):
 
     def _start_session(self, threads: int | None = None) -> None:
         settings = self.settings
-        if settings.threads is None:  # by the network and not by the machine, since the count changes the bits
-            settings.threads = 2 if self._updater.has_convolutions else 1
+        settings.threads = settings.threads or self._updater.threads
         super()._start_session(settings.threads)
         self._updater.connect(self.sess)
+        while self._unprepared_calls:  # now, so that the graph does not grow later
+            self._unprepared_calls.pop()()
         source = self._setup.source
         task = Task(source.name, settings.env_kwargs, settings)
         self.policy = Policy(self.sess, self._acting, task, self._variable_values, settings.seed)
@@ -301,6 +315,8 @@ class Agent(Base):
     def _release(self) -> None:
         self._run.release()
         self._learner.close()
+        if self._workers is not None:
+            self._workers.close()
         while self._envs:
             self._setup.source.close(self._envs.pop())
         if hasattr(self, "sess"):

@@ -111,7 +111,7 @@ def test_a_new_transition_gets_the_highest_priority_so_far():
 @pytest.mark.parametrize("seed", range(10))
 def test_the_tree_agrees_with_a_running_sum(seed):
     rng = np.random.default_rng(seed)
-    size = int(rng.integers(1, 3000))
+    size = int(rng.integers(1, [1000, 3000, 70_000][seed % 3]))
     tree, weights = SumTree(size), np.zeros(size)
     for _ in range(20):
         indices = rng.choice(size, min(size, 50), replace=False)

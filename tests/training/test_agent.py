@@ -166,10 +166,21 @@ def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
     # Adam magnifies rounding in a gradient that should be 0, such as that of a bias before a batch norm.
     agents = [small(algorithm, xla=xla, adam_epsilon=1e-4, **settings).learn(steps) for xla in (True, False)]
     compiled, plain = (agent.policy.variables for agent in agents)
-    assert [(agent.updates, bool(agent._updater._calls)) for agent in agents] == [(10, True), (10, False)]
+    assert [(agent.updates, bool(agent._updater._compiled)) for agent in agents] == [(10, True), (10, False)]
     for name, value in compiled.items():
         np.testing.assert_allclose(value, plain[name], rtol=1e-5, atol=1e-5, err_msg=name)
     assert not capsys.readouterr().err
+
+
+def test_a_convolutional_policy_acts_alike_compiled_and_plain(capsys):
+    pictures = spaces.Box(0, 255, (36, 36, 1), np.uint8)
+    agents = [small(PPO, Match(observation_space=pictures), xla=xla) for xla in (True, False)]
+    for agent in agents:
+        agent.learn(30)
+    compiled, plain = (agent._rollout_arrays().action for agent in agents)
+    np.testing.assert_array_equal(compiled, plain)
+    assert len(np.unique(plain)) == 2
+    assert "XLA" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -185,7 +185,7 @@ def test_an_episode_that_cannot_be_replayed_is_closed_as_truncated(algorithm, re
     assert_same_variables(agent.policy.variables | {"global_step": expected["global_step"]}, expected)
     assert [row["l"] for row in rows(folder / "0.monitor.csv")] == ["30", "20"]
     if algorithm is PPO:
-        assert np.flatnonzero(agent._rollout.truncated[:19]).tolist() == [17]
+        assert np.flatnonzero(agent._rollout_arrays().truncated).tolist() == [17]
     else:
         sample = agent.replay.sample(2000, agent.rng)
         assert_close(np.unique(sample.discount[sample.slot == 49]), [0.99])

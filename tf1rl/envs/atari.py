@@ -30,6 +30,11 @@ class AtariSettings:
     clip_rewards: bool = setting(True, "Atari: learn from the sign of the reward; scores stay unclipped")
 
 
+def register_games() -> None:
+    ale = importlib.import_module("ale_py")
+    ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or the first game prints a banner
+
+
 def is_atari(spec: gymnasium.envs.registration.EnvSpec | None) -> bool:
     return spec is not None and str(spec.entry_point).startswith("ale_py")
 

@@ -10,6 +10,7 @@ import numpy as np
 from tf1rl.envs.atari import LIFE_LOST
 from tf1rl.envs.making import Env
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec
+from tf1rl.envs.workers import Workers
 from tf1rl.errors import EnvironmentFailed, Error, RunFailed
 
 LONGEST_REPLAYED_EPISODE = 100_000
@@ -20,9 +21,9 @@ class Step(NamedTuple):
 
     observation: np.ndarray
     action: np.ndarray
-    reward: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
+    reward: Any
+    terminated: Any
+    truncated: Any
     next_observation: np.ndarray
 
 
@@ -37,21 +38,22 @@ class Episode:
 
 
 class EnvGroup:
-    """Steps its environments in turn and resets them itself, each episode with a seed from ``rng``."""
+    """Steps its environments and resets them itself, each episode with a seed from ``rng``."""
 
     def __init__(
         self,
-        envs: Sequence[Env],
+        envs: Sequence[Env] | Workers,
         observation_codec: ObservationCodec,
         action_codec: ActionCodec,
         rng: np.random.Generator,
         clip_rewards: bool = False,
     ) -> None:
-        self.envs = envs
+        self.envs = envs.envs if isinstance(envs, Workers) else envs
+        self._step_ahead = envs.step_ahead if isinstance(envs, Workers) else None
         self._observation_codec, self._action_codec = observation_codec, action_codec
         self._rng, self._clip_rewards = rng, clip_rewards
         self._episodes: list[Episode] = []
-        self.observations = np.zeros((len(envs), *observation_codec.shape), observation_codec.dtype)
+        self.observations = np.zeros((len(self.envs), *observation_codec.shape), observation_codec.dtype)
         self.finished: list[Episode] = []
         """Episodes that have ended, for whoever logs them to take."""
 
@@ -66,16 +68,21 @@ class EnvGroup:
         return [not episode.length for episode in self._episodes]
 
     def step(self, actions: np.ndarray) -> Step:
-        count = len(self.envs)
-        reached = np.empty_like(self.observations)
-        rewards, endings = np.empty(count, np.float32), (np.zeros(count, bool), np.zeros(count, bool))
-        step = Step(self.observations, actions, rewards, *endings, reached)
-        ended = []
-        for index, action in enumerate(self._action_codec.decode_each(actions)):
+        """The hottest code in tf1rl. It keeps to Python's own lists and floats, as each NumPy call costs much more."""
+        observations, codec = self.observations, self._observation_codec
+        reached = np.empty(observations.shape, codec.dtype)
+        rewards, terminations, truncations, ended = [], [], [], []
+        decoded = self._action_codec.decode_each(actions)
+        if self._step_ahead is not None:
             try:
-                observation, reward, terminated, truncated, info = self.envs[index].step(action)
-                reached[index] = self._observation_codec.encode(observation)
-                reward = float(reward.item() if isinstance(reward, np.ndarray) else reward)
+                self._step_ahead(decoded)
+            except Exception as error:
+                raise EnvironmentFailed.in_method("step", error) from error
+        for index, action in enumerate(actions.tolist()):
+            try:
+                observation, reward, terminated, truncated, info = self.envs[index].step(decoded[index])
+                reached[index] = codec.encode(observation) if codec.is_packed else observation
+                reward = float(reward.item() if type(reward) is np.ndarray else reward)
             except (Exception, SystemExit) as error:
                 raise EnvironmentFailed.in_method("step", error) from error
             if not math.isfinite(reward):
@@ -84,18 +91,19 @@ class EnvGroup:
             episode.length += 1
             episode.reward += reward
             if episode.length <= LONGEST_REPLAYED_EPISODE:
-                episode.actions.append(actions[index])
-            step.reward[index] = np.sign(reward) if self._clip_rewards else reward
+                episode.actions.append(action)
             if terminated or truncated:
-                (step.terminated if terminated else step.truncated)[index] = True
                 ended.append(index)
             elif info and info.get(LIFE_LOST):
-                step.terminated[index] = True
+                terminated = True
+            rewards.append((reward > 0) - (reward < 0) if self._clip_rewards else reward)
+            terminations.append(bool(terminated))
+            truncations.append(bool(truncated) and not terminated)
         _require_finite(reached)
         self.observations = reached.copy() if ended else reached
         for index in ended:
             self._restart(index)
-        return step
+        return Step(observations, actions, rewards, terminations, truncations, reached)
 
     def get_state(self) -> dict[str, Any]:
         codec = self._action_codec
@@ -129,7 +137,7 @@ class EnvGroup:
     def _replays(self, index: int, episode: Episode) -> bool:
         env, total = self.envs[index], 0.0
         observation = self._reset(index, episode.seed)
-        actions = np.array(episode.actions).reshape(-1, *self._action_codec.shape)
+        actions = np.array(episode.actions, self._action_codec.dtype).reshape(-1, *self._action_codec.shape)
         try:
             for action in self._action_codec.decode_each(actions) if episode.length else ():
                 raw, reward, terminated, truncated, _ = env.step(action)
@@ -165,7 +173,9 @@ class EnvGroup:
 
 
 def _require_finite(observations: np.ndarray) -> None:
-    # A ReLU can turn NaN into 0, and then no loss would ever show it. The dot product is only a quick first look.
-    is_suspect = observations.dtype.kind == "f" and not math.isfinite(np.vdot(observations, observations))
-    if is_suspect and not np.isfinite(observations).all():
+    # A ReLU can turn NaN into 0, and then no loss would ever show it. A sum is only a quick first look.
+    if observations.dtype.kind != "f":
+        return
+    total = sum(observations.ravel().tolist()) if observations.size < 32 else np.vdot(observations, observations)
+    if not math.isfinite(total) and not np.isfinite(observations).all():
         raise RunFailed("The environment gave an observation that holds NaN or infinity.")

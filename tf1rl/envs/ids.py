@@ -2,13 +2,13 @@
 
 import contextlib
 import difflib
-import importlib
 import importlib.util
 import re
 from pathlib import Path
 
 import gymnasium
 
+from tf1rl.envs.atari import register_games
 from tf1rl.errors import Error, missing_extra, nearest
 
 # MuJoCo's -v2 and -v3 are still registered, but only to raise an error. Pusher-v4 does not run on MuJoCo 3.
@@ -25,8 +25,7 @@ def current_id(env_id: str) -> str:
     has_atari = importlib.util.find_spec("ale_py") is not None
     if has_atari:
         with contextlib.suppress(ImportError):
-            ale = importlib.import_module("ale_py")  # registers its ids
-            ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or the first game prints a banner
+            register_games()
         # A fixed skip of 4 is what tf1rl's preprocessing makes of a NoFrameskip id.
         if (found := _successor(env_id.replace("Deterministic-", "NoFrameskip-"))) is not None:
             return found

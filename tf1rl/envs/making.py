@@ -1,6 +1,7 @@
 """Making environments from an id, an object or a factory."""
 
 import copy
+import dataclasses
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -129,12 +130,18 @@ def names_code(name: str) -> bool:
 
 
 def _make_registered(spec: gymnasium.envs.registration.EnvSpec, keywords: dict[str, Any]) -> Env:
+    if atari.is_atari(spec):
+        atari.register_games()
     if atari.is_atari(spec) and keywords.get("obs_type") != "ram":
         keywords.setdefault("frameskip", 1)  # the preprocessing skips, so that it can pool the last two frames
+        if keywords["frameskip"] == 1:
+            keywords.setdefault("obs_type", "grayscale")  # it greys by itself, so colours would be fetched in vain
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is out of date")  # old versions are chosen on purpose here
         warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # Box2D's bindings
-        return gymnasium.make(spec.id, **{"disable_env_checker": True, **keywords})
+        # By its spec, since a worker process has not registered the id. tf1rl itself resets before it steps.
+        lean = dataclasses.replace(spec, disable_env_checker=True, order_enforce=False)
+        return gymnasium.make(lean, **keywords)
 
 
 def _is_as_registered(env: Env) -> bool:

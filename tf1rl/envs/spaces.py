@@ -1,7 +1,7 @@
 """Between an environment's values and the arrays that graphs and replays hold."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -68,20 +68,26 @@ class ActionCodec:
         self.shape = () if isinstance(space, spaces.Discrete) else (math.prod(self._env_shape),)
         self.dtype = np.dtype(np.float32 if is_real else np.int32)
         self._start = getattr(space, "start", 0)
+        self._first_choice = None if self.shape else int(self._start)
+        # With a batch axis, since NumPy is much quicker on equal shapes, and most batches have one row.
+        self._bounds = (space.low[None], space.high[None]) if isinstance(space, spaces.Box) else None
 
     def decode(self, actions: np.ndarray) -> np.ndarray:
         """A batch of actions as the environment takes them: offset or clipped, and in its shape and type."""
-        space = self.space
-        actions = actions.reshape(len(actions), *self._env_shape)
-        if isinstance(space, spaces.Box):
-            return np.minimum(np.maximum(actions, space.low), space.high).astype(space.dtype, copy=False)
-        return (actions + self._start).astype(space.dtype, copy=False)
+        if actions.shape[1:] != self._env_shape:
+            actions = actions.reshape(len(actions), *self._env_shape)
+        if self._bounds is None:
+            actions = actions + self._start
+        else:
+            actions = np.minimum(np.maximum(actions, self._bounds[0]), self._bounds[1])
+        return actions if actions.dtype is self.space.dtype else actions.astype(self.space.dtype)
 
-    def decode_each(self, actions: np.ndarray) -> Sequence[Any]:
+    def decode_each(self, actions: np.ndarray) -> Any:
         """As ``decode``, but a Discrete action is a Python int, which environments check and index with quickest."""
-        if self.shape:
-            return list(self.decode(actions))
-        return [action + int(self._start) for action in actions.tolist()]
+        if self._first_choice is None:
+            return self.decode(actions)
+        choices = actions.tolist()
+        return [choice + self._first_choice for choice in choices] if self._first_choice else choices
 
     def encode_batch(self, actions: Any) -> np.ndarray:
         batch = np.asarray(actions)

@@ -7,10 +7,13 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf1rl.errors import Error, notify
-from tf1rl.ops.noise import noise_needed
+from tf1rl.ops.compiled import CompiledStep
+from tf1rl.ops.noise import KINDS, noise_needed
 from tf1rl.ops.subgraphs import Fetch, upstream
 
 RawCall = Callable[..., Sequence[np.ndarray]]
+
+_NEED_SCHEDULING = {"Switch", "RefSwitch", "Merge", "Enter", "Variable", "VariableV2", "TemporaryVariable"}
 
 
 def make_session(graph: tf.Graph, threads: int | None = None) -> tf.Session:
@@ -20,21 +23,75 @@ def make_session(graph: tf.Graph, threads: int | None = None) -> tf.Session:
     if threads is not None:
         config.intra_op_parallelism_threads = threads
         config.inter_op_parallelism_threads = -1
+        if _runs_in_one_line(graph):
+            config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"  # a third less for each small op
     return tf.Session(graph=graph, config=config)
 
 
-class Call:
-    """Runs ``fetches`` on arrays for ``feeds``, draws the noise that they need, and returns the fetched tensors."""
+def _runs_in_one_line(graph: tf.Graph) -> bool:
+    """Whether there is one device, and none of TensorFlow 1's own control flow or reference variables."""
+    has_accelerator = any(device.device_type != "CPU" for device in tf.config.get_visible_devices())
+    return not has_accelerator and not any(op.type in _NEED_SCHEDULING for op in graph.get_operations())
 
-    def __init__(self, sess: tf.Session, fetches: Sequence[Fetch], feeds: Sequence[tf.Tensor]) -> None:
-        self._noises = noise_needed(fetches)
-        self._run = raw_call(sess, fetches, [*feeds, *(noise.placeholder for noise in self._noises)])
+
+class Call:
+    """Runs ``fetches`` on arrays for ``feeds``, draws the noise that they need, and returns the fetched tensors.
+
+    Batches of ``compiled_size`` run compiled, which pays for convolutions.
+    """
+
+    def __init__(
+        self, sess: tf.Session, fetches: Sequence[Fetch], feeds: Sequence[tf.Tensor], compiled_size: int | None = None
+    ) -> None:
+        self._noises, self._last_size = noise_needed(fetches), -1
+        inputs = [*feeds, *(noise.placeholder for noise in self._noises)]
+        self._plain, self._compiled_size = raw_call(sess, fetches, inputs), compiled_size
+        if compiled_size is not None:
+            self._compiled = CompiledCall("policy", lambda: (inputs, CompiledStep(fetches, inputs).once()))
+            self._sess = sess
 
     def __call__(self, rng: np.random.Generator, *arrays: np.ndarray) -> Sequence[np.ndarray]:
-        if not self._noises:
-            return self._run(*arrays)
         batch_size = len(arrays[0]) if arrays else 1
-        return self._run(*arrays, *[noise.draw(rng, batch_size) for noise in self._noises])
+        if batch_size != self._last_size:  # it seldom changes, and acting has no microsecond to spare
+            self._draws = [(KINDS[noise.kind], noise.shape_for(batch_size)) for noise in self._noises]
+            self._last_size = batch_size
+        for draw, shape in self._draws:
+            arrays += (draw(rng, shape),)
+        results = self._compiled(self._sess, arrays) if batch_size == self._compiled_size else None
+        return self._plain(*arrays) if results is None else results
+
+
+class CompiledCall:
+    """Runs the ``(feeds, fetches)`` that ``build`` compiles. If XLA refuses them, it says so, and only returns None."""
+
+    def __init__(self, what: str, build: Callable[[], tuple[Sequence[tf.Tensor], Sequence[tf.Tensor]]]) -> None:
+        self._what, self.is_refused = what, False
+        self._call: RawCall | None = None
+        try:
+            self._feeds, self._fetches = build()
+        except Exception as error:  # a user's graph can defeat the copy in ways that share no type
+            self._refuse(error)
+
+    def __call__(self, sess: tf.Session, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray] | None:
+        if self._call is not None:
+            return self._call(*arrays)
+        if self.is_refused:
+            return None
+        # XLA compiles on the first call, and changes no variable if it cannot.
+        try:
+            call = raw_call(sess, self._fetches, self._feeds)
+            results = call(*arrays)
+        except (tf.errors.OpError, Error) as error:
+            self._refuse(error)
+            return None
+        self._call = call
+        return results
+
+    def _refuse(self, error: Exception) -> None:
+        self.is_refused = True
+        lines = str(getattr(error, "message", error)).splitlines()
+        reason = next((line.strip() for line in lines if line.strip()), "")
+        notify(f"XLA cannot compile this {self._what}, so it runs on the slower plain path. ({reason[:200]})")
 
 
 def raw_call(sess: tf.Session, fetches: Sequence[Fetch], feeds: Sequence[tf.Tensor]) -> RawCall:

@@ -9,19 +9,20 @@ from collections.abc import Sequence
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 
-from tf1rl.ops.subgraphs import extract
+from tf1rl.ops.subgraphs import Fetch, extract
 
 
 class CompiledStep:
-    """``train_op`` and the ``results`` that go with it, as a function of the ``inputs`` placeholders."""
+    """The ``fetches``, such as a train op and its loss, as a function of the ``inputs`` placeholders."""
 
-    def __init__(self, train_op: tf.Operation, results: Sequence[tf.Tensor], inputs: Sequence[tf.Tensor]) -> None:
-        self._train_op, self._results, self._inputs = train_op, results, inputs
-        self._graph_def = extract([train_op, *results])
+    def __init__(self, fetches: Sequence[Fetch], inputs: Sequence[tf.Tensor]) -> None:
+        self._ops = [fetch for fetch in fetches if isinstance(fetch, tf.Operation)]
+        self._results = [fetch for fetch in fetches if not isinstance(fetch, tf.Operation)]
+        self._inputs, self._graph_def = inputs, extract(fetches)
         self._handles = []
         for node in self._graph_def.node:
             if node.op == "VarHandleOp":  # the copy must use the graph's variables, not make its own
-                self._handles.append(train_op.graph.get_tensor_by_name(f"{node.name}:0"))
+                self._handles.append(fetches[0].graph.get_tensor_by_name(f"{node.name}:0"))
                 node.op = "Placeholder"
                 node.ClearField("attr")
                 node.attr["dtype"].type = tf.resource.as_datatype_enum
@@ -30,7 +31,7 @@ class CompiledStep:
         """The results of one step on the inputs."""
         return list(tf2.function(self._step, jit_compile=True, autograph=False)(*self._inputs))
 
-    def repeated(self, count: int) -> tuple[list[tf.Tensor], tf.Tensor]:
+    def repeated(self, count: int) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
         """Placeholders for stacks of ``count`` inputs, and the mean of the first result over a step on each row."""
         stacks = [tf.placeholder(tensor.dtype, [count, *tensor.shape.as_list()]) for tensor in self._inputs]
 
@@ -43,14 +44,13 @@ class CompiledStep:
             )
             return total / count
 
-        return stacks, tf2.function(all_steps, jit_compile=True, autograph=False)(*stacks)
+        return stacks, [tf2.function(all_steps, jit_compile=True, autograph=False)(*stacks)]
 
     def _step(self, *values: tf.Tensor) -> list[tf.Tensor]:
         present = {node.name for node in self._graph_def.node}
         pairs = zip(self._inputs, values, strict=True)
         bound = {tensor.name: value for tensor, value in pairs if tensor.op.name in present}
         bound |= {handle.name: tf.identity(handle) for handle in self._handles}
-        names = [self._train_op.name, *(result.name for result in self._results)]
-        train_op, *results = tf.import_graph_def(self._graph_def, bound, names)
-        with tf.control_dependencies([train_op]):
-            return [tf.identity(result) for result in results]
+        copies = tf.import_graph_def(self._graph_def, bound, [fetch.name for fetch in (*self._ops, *self._results)])
+        with tf.control_dependencies(copies[: len(self._ops)]):
+            return [tf.identity(result) for result in copies[len(self._ops) :]]

@@ -55,8 +55,10 @@ class Noise:
     shape: tuple[int | None, ...]
 
     def draw(self, rng: np.random.Generator, batch_size: int, stack: Shape = ()) -> np.ndarray:
-        shape = [batch_size if size is None else size for size in self.shape]
-        return KINDS[self.kind](rng, (*stack, *shape))
+        return KINDS[self.kind](rng, (*stack, *self.shape_for(batch_size)))
+
+    def shape_for(self, batch_size: int) -> Shape:
+        return tuple(batch_size if size is None else size for size in self.shape)
 
 
 def noise_needed(fetches: Sequence[Fetch]) -> list[Noise]:

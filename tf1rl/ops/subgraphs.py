@@ -45,6 +45,10 @@ def all_nodes(graph_def: tf.GraphDef) -> Iterator[tf.NodeDef]:
         yield from function.node_def
 
 
+def has_convolutions(graph_def: tf.GraphDef) -> bool:
+    return any("Conv" in node.op for node in all_nodes(graph_def))
+
+
 def stateful_random_ops(graph_def: tf.GraphDef) -> list[str]:
     """The nodes that draw from a generator inside TensorFlow, which no checkpoint can hold."""
     return [node.name for node in all_nodes(graph_def) if "seed2" in node.attr]

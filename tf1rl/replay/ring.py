@@ -29,9 +29,14 @@ class Ring:
     def append(self, *columns: np.ndarray) -> None:
         """Add rows, given as one array for each column. There may be at most ``capacity`` of them."""
         count = len(columns[0])
-        slots = self._slots(self.end, self.end + count)
-        for array, values in zip(self._arrays, columns, strict=True):
-            array[slots] = values
+        if count == 1:  # an index is quicker than a slice, above all for a list
+            slot = self.end % self.capacity
+            for array, values in zip(self._arrays, columns, strict=True):
+                array[slot] = values[0]
+        else:
+            slots = self._slots(self.end, self.end + count)
+            for array, values in zip(self._arrays, columns, strict=True):
+                array[slots] = values
         self.end += count
 
     def read(self, start: int, end: int) -> dict[str, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tf1rl.errors import Error, InvalidValue
-from tf1rl.memory import require_memory
+from tf1rl.machine import require_memory
 from tf1rl.replay.frames import FrameStore
 from tf1rl.replay.ring import Layout, Ring, row_bytes
 
@@ -119,7 +119,7 @@ class UniformReplay:
         self._continuing, self._first_whole_row = np.array(state["continuing"]), state["first_whole_row"]
         if self._frames is not None:
             _copy_ring(state["frames"], self._frames.ring)
-            self._frames.latest = np.array(state["latest_frames"])
+            self._frames.set_latest(state["latest_frames"])
 
     @property
     def _start(self) -> int:
@@ -130,6 +130,8 @@ class UniformReplay:
             raise Error("The replay is empty.")
 
     def _drop_rows_without_frames(self, oldest_frame: int) -> None:
+        if not oldest_frame:
+            return
         numbers = self._rows.columns["observation"]
         # Environments take turns, so a row may hold an older frame than the rows before it, but only by this much.
         reach = 4 * self._n_envs * numbers.shape[1]
@@ -137,7 +139,7 @@ class UniformReplay:
             oldest_used = numbers[row % self._rows.capacity].min()
             if oldest_used < oldest_frame:
                 self._first_whole_row = row + 1
-            elif oldest_used >= oldest_frame + reach or not oldest_frame:
+            elif oldest_used >= oldest_frame + reach:
                 break
 
     def _transitions(self, slots: np.ndarray, weights: np.ndarray) -> Sample:

@@ -84,7 +84,7 @@ class RunCheckpoints:
 
     def _chunks_of_previous(self) -> list[Chunk]:
         try:
-            state = read_state(saving.member(saving.checkpoints_in(self._model)[1], "state.npz"))
+            state = read_state(saving.member(saving.checkpoints_in(self._model)[1], "state.npz"), with_arrays=False)
         except (IndexError, DamagedFile):
             return []
         return [chunk for chunks in state["replay_chunks"].values() for chunk in chunks]

@@ -29,11 +29,11 @@ def draw_curve(folder: Path, title: str) -> None:
     axes.plot(*average, color="C0", label="mean of the last 100")
     if evaluations[0]:
         axes.plot(*evaluations, "o-", color="C1", ms=4, label="evaluation")
-    axes.set_title(title, parse_math=False)
+    axes.set_title(title, y=1, parse_math=False)  # with a place given, it does not measure every tick label
     axes.set(xlabel="environment steps", ylabel="return")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)
     figure.legend(loc="lower center", ncols=3, frameon=False)
     with replacing(folder / CURVE_FILE) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(file, format="png", dpi=120)
+        figure.savefig(file, format="png", dpi=120, pil_kwargs={"compress_level": 1})

@@ -13,7 +13,7 @@ import tensorflow.compat.v1 as tf
 from tf1rl.envs.making import Env
 from tf1rl.errors import Error, RunFailed, notify
 from tf1rl.files import shown
-from tf1rl.memory import in_units
+from tf1rl.machine import in_units
 from tf1rl.saving import writing_in
 from tf1rl.settings import declared
 from tf1rl.training.curve import CURVE_FILE, draw_curve

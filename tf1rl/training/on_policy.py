@@ -1,6 +1,5 @@
 """The on-policy loop: collect a rollout, estimate its advantages, and make a few passes over it."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import tensorflow.compat.v1 as tf
 from tf1rl.agent import Agent
 from tf1rl.envs.group import Step
 from tf1rl.envs.normalization import RunningMoments
-from tf1rl.memory import require_memory
+from tf1rl.machine import require_memory
 from tf1rl.nn.encoders import Observation
 from tf1rl.ops.calls import Call
 from tf1rl.ops.subgraphs import Fetch
@@ -83,7 +82,8 @@ class OnPolicyAgent(Agent):
     def _build_batch(self) -> None:
         settings, codec = self.settings, self._action_codec
         self._batch_size = min(settings.batch_size, settings.rollout_steps * settings.n_envs)
-        self._rollout, self._filled = self._empty_rollout(), 0
+        self._rollout_layout = self._checked_layout()
+        self._rollout: list[Step] = []
         self._open_returns = np.zeros(settings.n_envs)
 
         action = tf.placeholder(codec.dtype, [None, *codec.shape], "action")
@@ -105,8 +105,7 @@ class OnPolicyAgent(Agent):
         if self.settings.normalize_rewards:
             self._scale_rewards = Call(self.sess, [self._scaled_reward], self._reward_feeds)
 
-    def _empty_rollout(self) -> Step:
-        size = self.settings.rollout_steps, self.settings.n_envs
+    def _checked_layout(self) -> Layout:
         observation = self._observation_codec.shape, self._observation_codec.dtype
         layout: Layout = {
             "observation": observation,
@@ -116,18 +115,24 @@ class OnPolicyAgent(Agent):
             "truncated": ((), bool),
             "next_observation": observation,
         }
-        rows = math.prod(size)
-        require_memory(rows * row_bytes(layout), f"A rollout of {rows:,} steps", "Lower rollout_steps or n_envs.")
-        return Step(**{name: np.zeros((*size, *shape), dtype) for name, (shape, dtype) in layout.items()})
+        rows = self.settings.rollout_steps * self.settings.n_envs
+        size = 3 * rows * row_bytes(layout) // 2  # for a moment, the observations are in the steps and in the arrays
+        require_memory(size, f"A rollout of {rows:,} steps", "Lower rollout_steps or n_envs.")
+        return layout
 
     def _advance(self) -> None:
-        step = self._step_environments(self._explore(self._group.observations))
-        for column, values in zip(self._rollout, step, strict=True):
-            column[self._filled] = values
-        self._filled += 1
-        if self._filled == self.settings.rollout_steps:
-            self._filled, epochs = 0, self.settings.epochs
-            self._open_returns = self._learn_from(self._rollout, self._open_returns, epochs, self._batch_size)
+        self._rollout.append(self._step_environments(self._explore(self._group.observations)))
+        if len(self._rollout) == self.settings.rollout_steps:
+            rollout, self._rollout = self._rollout_arrays(), []
+            self._open_returns = self._learn_from(rollout, self._open_returns, self.settings.epochs, self._batch_size)
+
+    def _rollout_arrays(self) -> Step:
+        size = len(self._rollout), self.settings.n_envs
+        columns = [
+            np.array([step[place] for step in self._rollout], dtype).reshape(*size, *shape)
+            for place, (shape, dtype) in enumerate(self._rollout_layout.values())
+        ]
+        return Step(*columns)
 
     def _learn_from(self, rollout: Step, open_returns: np.ndarray, epochs: int, batch_size: int) -> np.ndarray:
         """Update on arrays of the shape ``[steps, envs, ...]``, and return the running returns to carry on from."""
@@ -180,15 +185,14 @@ class OnPolicyAgent(Agent):
         return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
 
     def _end_episode(self, env: int) -> None:
-        if self._filled:
-            self._rollout.truncated[self._filled - 1, env] = True
+        if self._rollout:
+            self._rollout[-1].truncated[env] = True
         else:
             self._open_returns[env] = 0
 
     def _get_loop_state(self) -> dict[str, Any]:
-        return {"rollout": [column[: self._filled] for column in self._rollout], "open_returns": self._open_returns}
+        return {"rollout": list(self._rollout_arrays()), "open_returns": self._open_returns}
 
     def _set_loop_state(self, state: Mapping[str, Any]) -> None:
-        self._filled, self._open_returns = len(state["rollout"][0]), state["open_returns"]
-        for column, saved in zip(self._rollout, state["rollout"], strict=True):
-            column[: self._filled] = saved
+        self._rollout = [Step(*step) for step in zip(*state["rollout"], strict=True)]
+        self._open_returns = state["open_returns"]

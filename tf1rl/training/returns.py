@@ -30,6 +30,8 @@ def running_returns(
 def _running_sums(terms: np.ndarray, decays: np.ndarray, start: np.ndarray) -> np.ndarray:
     """``sums[t] = terms[t] + decays[t] * sums[t - 1]``."""
     sums = np.empty(terms.shape)
-    for time, (term, decay) in enumerate(zip(terms, decays, strict=True)):
-        sums[time] = start = term + decay * start
+    # Python's own floats: a rollout has too few environments for a NumPy call on each row to pay.
+    for env, total in enumerate(start.tolist()):
+        pairs = zip(terms[:, env].tolist(), decays[:, env].tolist(), strict=True)
+        sums[:, env] = [total := term + decay * total for term, decay in pairs]
     return sums

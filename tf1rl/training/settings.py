@@ -15,6 +15,9 @@ class RunSettings:
     steps: int = setting(100_000, "environment steps in all", least=1, most=MOST_STEPS, may_change=True)
     seed: int = setting(0, "seeds the weights, environments, replay and noise", least=0, most=2**31 - 1)
     n_envs: int = setting(1, "environments that step together", least=1, most=4096)
+    env_workers: int | None = setting(
+        None, "processes that step them; none: one a core for Atari, else 0", least=0, most=1024, may_change=True
+    )
     env_kwargs: dict[str, Any] | None = setting(None, "keywords for gymnasium.make, such as max_episode_steps=300")
     init_from: str | None = setting(None, "a run or an old checkpoint whose architecture and weights it starts from")
     horizon: int | None = setting(None, "steps over which schedules run; none: the run's first steps", least=1)

@@ -1,6 +1,7 @@
 """From what a user asks for, and what a run folder already holds, to an environment, an encoder and settings."""
 
 import dataclasses
+import functools
 import os
 import secrets
 from collections.abc import Callable, Mapping
@@ -8,14 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tf1rl.envs.atari import AtariSettings
 from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
 from tf1rl.envs.spaces import ObservationCodec, is_image, shape_of
+from tf1rl.envs.workers import Process, Workers
 from tf1rl.errors import Error, nearest
 from tf1rl.files import absolute, shown
+from tf1rl.machine import usable_cores
 from tf1rl.nn.encoders import SMALLEST_CNN_IMAGE, Encoder, choose_encoder
 from tf1rl.saving import checkpoints_in
 from tf1rl.settings import Setting, declared, read_all
 from tf1rl.training.config import RunConfig
+from tf1rl.training.settings import AgentSettings
 from tf1rl.training.warm_start import WarmStart
 from tf1rl.yaml_files import read_mapping
 
@@ -95,6 +100,19 @@ def set_up(
     if encoder.hidden is not None and not has_own_widths:
         settings = dataclasses.replace(settings, hidden=encoder.hidden)
     return Setup(source, first_env, encoder, preset, settings, warm_start)
+
+
+def start_workers(source: EnvSource, settings: AgentSettings) -> Workers | None:
+    """Processes for the environments, if the settings call for any. Their number never changes a result."""
+    count = settings.env_workers
+    if count is None:
+        is_worth_it = source.is_atari and source.is_bundled and min(settings.n_envs, usable_cores()) > 1
+        count = usable_cores() if is_worth_it else 0
+    if not count:
+        return None
+    atari = AtariSettings(**{name: getattr(settings, name) for name in declared(AtariSettings)})
+    make = functools.partial(source.make, atari, settings.env_kwargs)
+    return Workers(make, settings.n_envs, min(count, settings.n_envs), Process)
 
 
 def _default_env(agent_class: Any, warm_start: WarmStart | None) -> str:

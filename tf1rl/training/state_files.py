@@ -44,13 +44,13 @@ def write_state(path: Path, state: Mapping[str, Any]) -> None:
         _write_arrays(file, {"json": np.frombuffer(text.encode(), np.uint8), **arrays})
 
 
-def read_state(path: Path) -> dict[str, Any]:
-    arrays = _read_arrays(path)
+def read_state(path: Path, with_arrays: bool = True) -> dict[str, Any]:
+    arrays = _read_arrays(path, None if with_arrays else "json")
 
     def revived(entry: dict[str, Any]) -> Any:
-        if "$array" in entry:
+        if "$array" in entry and with_arrays:
             return arrays[entry["$array"]]
-        if "$scalar" in entry:
+        if "$scalar" in entry and with_arrays:
             return arrays[entry["$scalar"]][()]
         return tuple(entry["$tuple"]) if "$tuple" in entry else entry
 
@@ -117,12 +117,12 @@ def _write_arrays(file: BinaryIO, arrays: Mapping[str, Any]) -> None:
     np.savez(file, **arrays)
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """Every array of an ``.npz``. The archive's checksums show any damage."""
+def _read_arrays(path: Path, only: str | None = None) -> dict[str, np.ndarray]:
+    """Every array of an ``.npz``, or only one. The archive's checksums show any damage."""
     try:
         with zipfile.ZipFile(path) as archive:
             arrays = {}
-            for name in archive.namelist():
+            for name in archive.namelist() if only is None else [f"{only}.npy"]:
                 with archive.open(name) as entry:
                     arrays[name.removesuffix(".npy")] = np.lib.format.read_array(entry, allow_pickle=False)
             return arrays

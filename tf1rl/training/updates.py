@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tf1rl.errors import Error, RunFailed, notify
-from tf1rl.ops.calls import RawCall, raw_call
+from tf1rl.errors import RunFailed
+from tf1rl.ops.calls import CompiledCall, raw_call
 from tf1rl.ops.compiled import CompiledStep
 from tf1rl.ops.noise import noise_needed
-from tf1rl.ops.subgraphs import all_nodes, extract, stateful_random_ops
+from tf1rl.ops.subgraphs import extract, has_convolutions, stateful_random_ops
 
 _LARGEST_STACK_BYTES = 16_000_000
+_MOST_WORK_FOR_ONE_THREAD = 40_000_000  # variables' elements times the batch size; below it, handing over costs more
 
 
 class Updater:
@@ -44,16 +45,21 @@ class Updater:
         self._inputs = [*inputs, progress, *(noise.placeholder for noise in self._noises)]
 
         graph_def = extract([train_op, *self._results])
-        self.has_convolutions = any("Conv" in node.op for node in all_nodes(graph_def))
+        self.has_convolutions = has_convolutions(graph_def)
+        work = batch_size * sum(_elements(node) for node in graph_def.node if node.op == "VarHandleOp")
+        self.threads = 2 if self.has_convolutions or work > _MOST_WORK_FOR_ONE_THREAD else 1
+        """Chosen by the network and not by the machine, since the count changes the bits."""
         batch_bytes = sum(_bytes(tensor, batch_size) for tensor in self._inputs)
         # Convolutions are many times slower inside XLA's loops, and each error must be heard before the next sample.
         is_stackable = not self.has_convolutions and errors is None
         self.stack_size = max(1, min(usual_count, _LARGEST_STACK_BYTES // batch_bytes)) if is_stackable else 1
 
-        self._compiled: dict[int, tuple[list[tf.Tensor], list[tf.Tensor]]] = {}
-        self._calls: dict[int, RawCall] = {}
+        self._compiled: dict[int, CompiledCall] = {}
         if xla and not stateful_random_ops(graph_def):  # XLA would ignore their seeds
-            self._compile()
+            step = CompiledStep([train_op, *self._results], self._inputs)
+            self._compiled[1] = CompiledCall("update", lambda: (self._inputs, step.once()))
+            if self.stack_size > 1 and not self._compiled[1].is_refused:
+                self._compiled[self.stack_size] = CompiledCall("update", lambda: step.repeated(self.stack_size))
 
     def connect(self, sess: tf.Session) -> None:
         self._sess = sess
@@ -74,7 +80,11 @@ class Updater:
             arrays = [column.reshape(count, size, *column.shape[1:]) for column in columns]
             arrays.append(np.full(count, progress, np.float32))
             arrays += [noise.draw(rng, size, (count,)) for noise in self._noises]
-        results = self._run_compiled(arrays, count) if self._compiled and size == self._batch_size else None
+        results = None
+        if self._compiled and size == self._batch_size:
+            results = self._compiled[count](self._sess, arrays)
+            if results is None:
+                self._compiled.clear()
         if results is None:
             results = self._plain(*arrays) if count == 1 else self._run_plain_stack(arrays, count)
         self.logs = results[0]
@@ -84,38 +94,13 @@ class Updater:
             raise RunFailed(f"Training diverged: {name} is {value}. A lower learning_rate often helps.")
         return results[-1]
 
-    def _compile(self) -> None:
-        try:
-            step = CompiledStep(self._train_op, self._results, self._inputs)
-            self._compiled[1] = self._inputs, step.once()
-            if self.stack_size > 1:
-                stacks, mean_logs = step.repeated(self.stack_size)
-                self._compiled[self.stack_size] = stacks, [mean_logs]
-        except Exception as error:  # a user's graph can defeat the copy in ways that share no type
-            self._fall_back(error)
-
-    def _run_compiled(self, arrays: list[np.ndarray], count: int) -> Sequence[np.ndarray] | None:
-        if count in self._calls:
-            return self._calls[count](*arrays)
-        # XLA compiles on the first call, and changes no variable if it cannot.
-        try:
-            feeds, fetches = self._compiled[count]
-            call = raw_call(self._sess, fetches, feeds)
-            results = call(*arrays)
-        except (tf.errors.OpError, Error) as error:
-            self._fall_back(error)
-            return None
-        self._calls[count] = call
-        return results
-
     def _run_plain_stack(self, stacks: list[np.ndarray], count: int) -> list[np.ndarray]:
         logs = [self._plain(*[stack[row, ...] for stack in stacks])[0] for row in range(count)]
         return [np.mean(logs, axis=0)]
 
-    def _fall_back(self, error: Exception) -> None:
-        self._compiled.clear()
-        reason = next((line for line in str(getattr(error, "message", error)).splitlines() if line.strip()), "")
-        notify(f"XLA cannot compile this update, so it runs on the slower plain path. ({reason.strip()[:200]})")
+
+def _elements(variable: tf.NodeDef) -> int:
+    return math.prod(dimension.size for dimension in variable.attr["shape"].shape.dim)
 
 
 def _bytes(placeholder: tf.Tensor, batch_size: int) -> int:

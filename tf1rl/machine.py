@@ -1,11 +1,17 @@
-"""Refusing what cannot fit in memory at the start, rather than being killed hours later."""
+"""The machine's cores and memory. What cannot fit is refused at the start, rather than killed hours later."""
 
 import contextlib
+import os
 from pathlib import Path
 
 import psutil
 
 from tf1rl.errors import Error
+
+
+def usable_cores() -> int:
+    """All cores, or the share that a cluster job has been given."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:
