@@ -203,6 +203,10 @@ class Agent(Base):
     def _end_episode(self, env: int) -> None:
         """Count the last step of an environment as truncated."""
 
+    def _weights_change_seldom(self) -> bool:
+        """Whether several steps of the environments pass between two changes."""
+        return True
+
     def _get_loop_state(self) -> dict[str, Any]:
         return {}
 
@@ -251,12 +255,11 @@ class Agent(Base):
             )
 
     def _prepare_call(self, fetches: Sequence[Fetch], observed: bool) -> Call:
-        if not observed:
-            return Call(self.sess, fetches, [])
-        is_worth_compiling = self.settings.xla and self._updater.has_convolutions and all(map(tf.is_tensor, fetches))
-        compiles = is_worth_compiling and not stateful_random_ops(extract(fetches))
-        with self.graph.as_default():
-            return Call(self.sess, fetches, [self._stored_observation], self.settings.n_envs if compiles else None)
+        call = Call(self.sess, fetches, [self._stored_observation] if observed else [])
+        if observed and self.settings.xla:
+            with self.graph.as_default():
+                call.speed_up(self.settings.n_envs, self._weights_change_seldom())
+        return call
 
     def _statistics_update(self) -> Callable[..., object]:
         return self._call([self._preprocessor.update(self._stored_observation)], observed=True)

@@ -14,6 +14,7 @@ import tf1rl
 from algos import DDPG, DQN, PPO
 from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
+from tf1rl.ops.calls import Call
 
 each_algorithm = pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG])
 QUICK = {
@@ -181,6 +182,31 @@ def test_a_convolutional_policy_acts_alike_compiled_and_plain(capsys):
     np.testing.assert_array_equal(compiled, plain)
     assert len(np.unique(plain)) == 2
     assert "XLA" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("algorithm", "env"), [(DQN, "CartPole-v1"), (PPO, "Pendulum-v1"), (DDPG, "Pendulum-v1")])
+def test_a_small_policy_acts_in_numpy_and_never_on_stale_weights(algorithm, env):
+    agent = small(algorithm, env, normalize_observations=algorithm is PPO).learn(10)
+    output = next(
+        tensor for name, tensor in agent._acting.outputs.items() if name in ("q_values", "mean", "actions_unit")
+    )
+    quick, plain = agent._prepare_call([output], observed=True), Call(agent.sess, [output], agent._inputs[:1])
+    assert quick._quick_size == 1
+    with agent.as_default():
+        shift = tf.group([variable.assign_add(tf.fill(variable.shape, 0.01)) for variable in tf.trainable_variables()])
+    changes = [
+        lambda: agent.learn(100),
+        lambda: agent.sess.run(shift),
+        agent.sess.make_callable(shift),
+        agent._call([shift]),
+    ]
+    observation, seen = agent._group.observations.copy(), set()
+    for change in [lambda: None, *changes]:
+        change()
+        (value,) = quick(agent.rng, observation)
+        np.testing.assert_allclose(value, plain(agent.rng, observation)[0], rtol=1e-5, atol=1e-6)
+        seen.add(value.tobytes())
+    assert len(seen) == 5
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,40 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf1rl.errors import Error, notify
 from tf1rl.ops.compiled import CompiledStep
+from tf1rl.ops.in_numpy import NumpyProgram
 from tf1rl.ops.noise import KINDS, noise_needed
-from tf1rl.ops.subgraphs import Fetch, upstream
+from tf1rl.ops.subgraphs import Fetch, extract, has_convolutions, may_write, stateful_random_ops, upstream
 
 RawCall = Callable[..., Sequence[np.ndarray]]
 
 _NEED_SCHEDULING = {"Switch", "RefSwitch", "Merge", "Enter", "Variable", "VariableV2", "TemporaryVariable"}
+
+
+class Session(tf.Session):
+    """Counts the calls that may have changed a variable, so that no copy of one is ever stale."""
+
+    changes = 0
+
+    def run(self, *arguments: Any, **keywords: Any) -> Any:
+        self.changes += 1
+        return super().run(*arguments, **keywords)
+
+    def make_callable(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.counted(super().make_callable(*arguments, **keywords))
+
+    def counted(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        def counting(*arguments: Any, **keywords: Any) -> Any:
+            self.changes += 1
+            return call(*arguments, **keywords)
+
+        return counting
 
 
 def make_session(graph: tf.Graph, threads: int | None = None) -> tf.Session:
@@ -25,7 +47,7 @@ def make_session(graph: tf.Graph, threads: int | None = None) -> tf.Session:
         config.inter_op_parallelism_threads = -1
         if _runs_in_one_line(graph):
             config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"  # a third less for each small op
-    return tf.Session(graph=graph, config=config)
+    return Session(graph=graph, config=config)
 
 
 def _runs_in_one_line(graph: tf.Graph) -> bool:
@@ -37,18 +59,30 @@ def _runs_in_one_line(graph: tf.Graph) -> bool:
 class Call:
     """Runs ``fetches`` on arrays for ``feeds``, draws the noise that they need, and returns the fetched tensors.
 
-    Batches of ``compiled_size`` run compiled, which pays for convolutions.
+    ``speed_up`` gives batches of one size a quicker way.
     """
 
-    def __init__(
-        self, sess: tf.Session, fetches: Sequence[Fetch], feeds: Sequence[tf.Tensor], compiled_size: int | None = None
-    ) -> None:
-        self._noises, self._last_size = noise_needed(fetches), -1
-        inputs = [*feeds, *(noise.placeholder for noise in self._noises)]
-        self._plain, self._compiled_size = raw_call(sess, fetches, inputs), compiled_size
-        if compiled_size is not None:
-            self._compiled = CompiledCall("policy", lambda: (inputs, CompiledStep(fetches, inputs).once()))
-            self._sess = sess
+    def __init__(self, sess: Session, fetches: Sequence[Fetch], feeds: Sequence[tf.Tensor]) -> None:
+        self._sess, self._fetches, self._noises = sess, fetches, noise_needed(fetches)
+        self._inputs = [*feeds, *(noise.placeholder for noise in self._noises)]
+        self._plain = raw_call(sess, fetches, self._inputs)
+        self._last_size = self._quick_size = -1
+
+    def speed_up(self, batch_size: int, weights_change_seldom: bool) -> None:
+        """Compile convolutions, and run a small network in NumPy, on weights that are fetched after each change."""
+        sess, fetches, inputs = self._sess, self._fetches, self._inputs
+        if not all(map(tf.is_tensor, fetches)) or stateful_random_ops(graph_def := extract(fetches)):
+            return
+        self._quick: Callable[[Sequence[np.ndarray]], Sequence[np.ndarray] | None]
+        if has_convolutions(graph_def):
+            compiled = CompiledCall("policy", lambda: (inputs, CompiledStep(fetches, inputs).once()))
+            self._quick, self._quick_size = functools.partial(compiled, sess), batch_size
+        elif weights_change_seldom and not may_write(fetches):
+            program = NumpyProgram(fetches, inputs)
+            if program.weights and program.suits(batch_size):
+                fetch = raw_call(sess, program.weights, [])
+                weights = functools.lru_cache(1)(lambda changes: fetch())
+                self._quick, self._quick_size = lambda arrays: program(weights(sess.changes), arrays), batch_size
 
     def __call__(self, rng: np.random.Generator, *arrays: np.ndarray) -> Sequence[np.ndarray]:
         batch_size = len(arrays[0]) if arrays else 1
@@ -57,7 +91,7 @@ class Call:
             self._last_size = batch_size
         for draw, shape in self._draws:
             arrays += (draw(rng, shape),)
-        results = self._compiled(self._sess, arrays) if batch_size == self._compiled_size else None
+        results = self._quick(arrays) if batch_size == self._quick_size else None
         return self._plain(*arrays) if results is None else results
 
 
@@ -105,11 +139,12 @@ def raw_call(sess: tf.Session, fetches: Sequence[Fetch], feeds: Sequence[tf.Tens
     tensors = [fetch for fetch in fetches if not isinstance(fetch, tf.Operation)]
     targets = [fetch for fetch in fetches if isinstance(fetch, tf.Operation)]
     try:
-        return _prepared_call(sess, tensors, targets, feeds)
+        call = _prepared_call(sess, tensors, targets, feeds)
     except (AttributeError, ImportError, TypeError):
         _say_fallback()
         run = sess.make_callable([tensors, targets], list(feeds))
         return lambda *arrays: run(*arrays)[0]
+    return sess.counted(call) if isinstance(sess, Session) and may_write(fetches) else call
 
 
 def _prepared_call(

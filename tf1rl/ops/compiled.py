@@ -4,7 +4,7 @@ The op's own subgraph is copied into a compiled function, so an algorithm never 
 the network a second time would not do: collected regularisers and update ops would still point at the first copy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
@@ -31,6 +31,11 @@ class CompiledStep:
         """The results of one step on the inputs."""
         return list(tf2.function(self._step, jit_compile=True, autograph=False)(*self._inputs))
 
+    def fixed(self, batch_size: int) -> list[tf.Tensor]:
+        """As ``once``, but without XLA. With the batch size known, TensorFlow folds all sums on shapes away."""
+        shapes = [[size or batch_size for size in tensor.shape.as_list()] for tensor in self._inputs]
+        return self._step(*map(tf.reshape, self._inputs, shapes), forward=lambda handle: handle)
+
     def repeated(self, count: int) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
         """Placeholders for stacks of ``count`` inputs, and the mean of the first result over a step on each row."""
         stacks = [tf.placeholder(tensor.dtype, [count, *tensor.shape.as_list()]) for tensor in self._inputs]
@@ -46,11 +51,11 @@ class CompiledStep:
 
         return stacks, [tf2.function(all_steps, jit_compile=True, autograph=False)(*stacks)]
 
-    def _step(self, *values: tf.Tensor) -> list[tf.Tensor]:
+    def _step(self, *values: tf.Tensor, forward: Callable[[tf.Tensor], tf.Tensor] = tf.identity) -> list[tf.Tensor]:
         present = {node.name for node in self._graph_def.node}
         pairs = zip(self._inputs, values, strict=True)
         bound = {tensor.name: value for tensor, value in pairs if tensor.op.name in present}
-        bound |= {handle.name: tf.identity(handle) for handle in self._handles}
+        bound |= {handle.name: forward(handle) for handle in self._handles}
         copies = tf.import_graph_def(self._graph_def, bound, [fetch.name for fetch in (*self._ops, *self._results)])
         with tf.control_dependencies(copies[: len(self._ops)]):
             return [tf.identity(result) for result in copies[len(self._ops) :]]

@@ -20,6 +20,12 @@ def upstream(fetches: Iterable[Fetch]) -> set[tf.Operation]:
     return found
 
 
+def may_write(fetches: Sequence[Fetch]) -> bool:
+    """Whether running the fetches could change a variable."""
+    users = {op.type for op in upstream(fetches) for x in op.inputs if x.dtype == tf.resource or x.dtype._is_ref_dtype}
+    return bool(users - {"ReadVariableOp", "ResourceGather"})
+
+
 def extract(fetches: Sequence[Fetch]) -> tf.GraphDef:
     """The part of the graph that the fetches need, free of ties to the rest."""
     needed = {op.name for op in upstream(fetches)}

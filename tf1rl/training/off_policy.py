@@ -103,6 +103,9 @@ class OffPolicyAgent(Agent):
         self.batch = Transitions(self.observation, action, reward, discount, self._preprocessor(stored_next), weight)
         self._observe = self._statistics_update() if self.settings.normalize_observations else None
 
+    def _weights_change_seldom(self) -> bool:
+        return self.settings.train_every > self.settings.n_envs and not self.settings.normalize_observations
+
     def _start_fresh(self) -> None:
         for op in self._starting_ops:
             self._call([op])()

@@ -31,7 +31,7 @@ class RunSettings:
     threads: int | None = setting(
         None, "threads for arithmetic; none: by the network's size", least=1, most=256, may_change=True
     )
-    xla: bool = setting(True, "compile updates with XLA", may_change=True)
+    xla: bool = setting(True, "compile updates and acting; off: only the plain graph runs", may_change=True)
 
 
 @dataclass

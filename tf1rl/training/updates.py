@@ -1,5 +1,6 @@
 """Running an algorithm's train op as fast as its graph allows."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -13,7 +14,9 @@ from tf1rl.ops.noise import noise_needed
 from tf1rl.ops.subgraphs import extract, has_convolutions, stateful_random_ops
 
 _LARGEST_STACK_BYTES = 16_000_000
-_MOST_WORK_FOR_ONE_THREAD = 40_000_000  # variables' elements times the batch size; below it, handing over costs more
+# Work is the variables' elements times the batch size. Below these, a call into XLA or a second thread costs more
+# than it saves.
+_LEAST_WORK_FOR_XLA, _MOST_WORK_FOR_ONE_THREAD = 2_000_000, 40_000_000
 
 
 class Updater:
@@ -57,7 +60,9 @@ class Updater:
         self._compiled: dict[int, CompiledCall] = {}
         if xla and not stateful_random_ops(graph_def):  # XLA would ignore their seeds
             step = CompiledStep([train_op, *self._results], self._inputs)
-            self._compiled[1] = CompiledCall("update", lambda: (self._inputs, step.once()))
+            is_tiny = work < _LEAST_WORK_FOR_XLA and not self.has_convolutions
+            one = functools.partial(step.fixed, batch_size) if is_tiny else step.once
+            self._compiled[1] = CompiledCall("update", lambda: (self._inputs, one()))
             if self.stack_size > 1 and not self._compiled[1].is_refused:
                 self._compiled[self.stack_size] = CompiledCall("update", lambda: step.repeated(self.stack_size))
 

@@ -1,0 +1,67 @@
+"""Running a small policy's own graph in NumPy, where entering TensorFlow would take longer than its arithmetic."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from tf1rl.ops.subgraphs import upstream
+
+Kernel = Callable[..., np.ndarray]
+
+_MOST_WORK = 100_000  # multiplications in a call, which also keeps BLAS to one thread
+_ZERO = np.zeros((), np.float32)
+_KERNELS: dict[str, Kernel] = {
+    "AddV2": np.add,
+    "BiasAdd": np.add,
+    "Maximum": np.maximum,
+    "Minimum": np.minimum,
+    "Mul": np.multiply,
+    "Relu": lambda x: np.maximum(x, _ZERO),
+    "Sub": np.subtract,
+    "Tanh": np.tanh,
+}
+
+
+class NumpyProgram:
+    """The ops between ``inputs`` and ``fetches``. All else that they need, such as the weights, is in ``weights``."""
+
+    def __init__(self, fetches: Sequence[tf.Tensor], inputs: Sequence[tf.Tensor]) -> None:
+        needed, varying = upstream(fetches), {tensor.op for tensor in inputs}
+        self._ops = []
+        for op in fetches[0].graph.get_operations():  # in the order of their making, and so of their running
+            if op in needed and any(tensor.op in varying for tensor in op.inputs):
+                varying.add(op)
+                self._ops.append(op)
+        used = dict.fromkeys([*(tensor for op in self._ops for tensor in op.inputs), *fetches])
+        self.weights = [tensor for tensor in used if tensor.op not in varying]
+        made = [*self.weights, *inputs, *(tensor for op in self._ops for tensor in op.outputs)]
+        places = {tensor.name: place for place, tensor in enumerate(made)}
+        self._steps: list[Any] = [
+            (_kernel(op), [places[tensor.name] for tensor in op.inputs], len(op.inputs) == 1) for op in self._ops
+        ]
+        self._results = [places[tensor.name] for tensor in fetches]
+        self._is_pure = all(fetch.op in self._ops for fetch in fetches) and not any(op.control_inputs for op in needed)
+
+    def suits(self, batch_size: int) -> bool:
+        """Whether NumPy has every op, and would be the quicker."""
+        work = sum(op.inputs[1].shape.num_elements() or _MOST_WORK for op in self._ops if op.type == "MatMul")
+        return self._is_pure and all(kernel for kernel, *_ in self._steps) and batch_size * work < _MOST_WORK
+
+    def __call__(self, weights: Sequence[np.ndarray], arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        values = [*weights, *arrays]
+        for kernel, places, is_unary in self._steps:
+            values.append(kernel(values[places[0]]) if is_unary else kernel(values[places[0]], values[places[1]]))
+        return [values[place] for place in self._results]
+
+
+def _kernel(op: tf.Operation) -> Kernel | None:
+    if not op.inputs or op.inputs[0].dtype != tf.float32 or op.inputs[0].shape.rank != 2:
+        return None
+    if op.type == "MatMul" and not (op.get_attr("transpose_a") or op.get_attr("transpose_b")):
+        return np.ndarray.dot
+    if op.type == "ArgMax":
+        dtype = op.outputs[0].dtype.as_numpy_dtype
+        return lambda x, axis: x.argmax(axis).astype(dtype)
+    return _KERNELS.get(op.type)
