@@ -101,8 +101,11 @@ class DQN(OffPolicyAgent):
     def epsilon(self) -> float:
         """The chance of a random action at this step."""
         settings = self.settings
-        fallen = min(1.0, self.fraction_done / settings.exploration_fraction)
-        return 0.0 if settings.noisy else settings.initial_epsilon * (1 - fallen) + settings.final_epsilon * fallen
+        if settings.noisy:
+            return 0.0
+        if (fallen := self.fraction_done / settings.exploration_fraction) >= 1:
+            return settings.final_epsilon
+        return settings.initial_epsilon * (1 - fallen) + settings.final_epsilon * fallen
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
         (actions,), epsilon = self._act(observations), self.epsilon

@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from tf1rl.errors import Error, notify
 from tf1rl.ops.compiled import CompiledStep
-from tf1rl.ops.in_numpy import NumpyProgram
+from tf1rl.ops.in_numpy import NumpyProgram, as_rows
 from tf1rl.ops.noise import KINDS, noise_needed
 from tf1rl.ops.subgraphs import Fetch, extract, has_convolutions, may_write, stateful_random_ops, upstream
 
@@ -81,7 +81,7 @@ class Call:
             program = NumpyProgram(fetches, inputs)
             if program.weights and program.suits(batch_size):
                 fetch = raw_call(sess, program.weights, [])
-                weights = functools.lru_cache(1)(lambda changes: fetch())
+                weights = functools.lru_cache(1)(lambda changes: as_rows(fetch()))
                 self._quick, self._quick_size = lambda arrays: program(weights(sess.changes), arrays), batch_size
 
     def __call__(self, rng: np.random.Generator, *arrays: np.ndarray) -> Sequence[np.ndarray]:

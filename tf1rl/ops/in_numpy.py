@@ -34,13 +34,12 @@ class NumpyProgram:
             if op in needed and any(tensor.op in varying for tensor in op.inputs):
                 varying.add(op)
                 self._ops.append(op)
-        used = dict.fromkeys([*(tensor for op in self._ops for tensor in op.inputs), *fetches])
+        used = dict.fromkeys([*(tensor for op in self._ops for tensor in _operands(op)), *fetches])
         self.weights = [tensor for tensor in used if tensor.op not in varying]
         made = [*self.weights, *inputs, *(tensor for op in self._ops for tensor in op.outputs)]
         places = {tensor.name: place for place, tensor in enumerate(made)}
-        self._steps: list[Any] = [
-            (_kernel(op), [places[tensor.name] for tensor in op.inputs], len(op.inputs) == 1) for op in self._ops
-        ]
+        # Each step is a kernel and the places of its one or two operands.
+        self._steps: list[Any] = [(_kernel(op), *(places[x.name] for x in _operands(op)), None)[:3] for op in self._ops]
         self._results = [places[tensor.name] for tensor in fetches]
         self._is_pure = all(fetch.op in self._ops for fetch in fetches) and not any(op.control_inputs for op in needed)
 
@@ -51,9 +50,18 @@ class NumpyProgram:
 
     def __call__(self, weights: Sequence[np.ndarray], arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         values = [*weights, *arrays]
-        for kernel, places, is_unary in self._steps:
-            values.append(kernel(values[places[0]]) if is_unary else kernel(values[places[0]], values[places[1]]))
+        for kernel, first, second in self._steps:
+            values.append(kernel(values[first]) if second is None else kernel(values[first], values[second]))
         return [values[place] for place in self._results]
+
+
+def as_rows(weights: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Vectors as matrices of one row, since NumPy takes far longer to add arrays of different ranks."""
+    return [weight[None] if weight.ndim == 1 else weight for weight in weights]
+
+
+def _operands(op: tf.Operation) -> Sequence[tf.Tensor]:
+    return op.inputs[:1] if op.type == "ArgMax" else op.inputs
 
 
 def _kernel(op: tf.Operation) -> Kernel | None:
@@ -61,7 +69,7 @@ def _kernel(op: tf.Operation) -> Kernel | None:
         return None
     if op.type == "MatMul" and not (op.get_attr("transpose_a") or op.get_attr("transpose_b")):
         return np.ndarray.dot
-    if op.type == "ArgMax":
+    if op.type == "ArgMax" and tf.get_static_value(op.inputs[1]) in (1, -1):
         dtype = op.outputs[0].dtype.as_numpy_dtype
-        return lambda x, axis: x.argmax(axis).astype(dtype)
+        return lambda x: np.array((x.argmax(),), dtype) if len(x) == 1 else x.argmax(1).astype(dtype)
     return _KERNELS.get(op.type)
