@@ -80,13 +80,14 @@ def seconds_to_solve(command: list[Any], seed: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("algorithms", nargs="*", metavar="ALGO", help="dqn or ppo (default: both)")
     for name, kind in (("--peer", str), ("--seed", int), ("--save-path", Path)):
         parser.add_argument(name, type=kind, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.peer:
         train_peer(options.peer, options.seed, options.save_path)
         return
-    for algorithm in ZOO:
+    for algorithm in options.algorithms or ZOO:
         commands = {
             "tf1rl": [sys.executable, ROOT / f"run_{algorithm}.py"],
             "sb3": [peers.install("sb3"), __file__, f"--peer={algorithm}"],

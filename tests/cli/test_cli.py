@@ -31,6 +31,11 @@ def test_a_script_trains_quietly_and_its_last_line_evaluates(tmp_path, capsys):
     assert capsys.readouterr().out.removeprefix("Score:").strip() in result["Score"]
 
 
+def test_a_command_loads_keras_only_when_it_is_used(tmp_path):
+    program = "import sys, tf1rl.registry as r; r.find_algorithm('dqn')().close(); assert 'keras' not in sys.modules"
+    run_python("-c", f"{program}; import tensorflow as tf; tf.keras.optimizers.Adam()", cwd=tmp_path)
+
+
 def test_help_loads_no_tensorflow(tmp_path):
     script = "import sys; from tf1rl.cli import main; main(['--help']); assert 'tensorflow' not in sys.modules"
     assert "train" in run_python("-c", script, cwd=tmp_path).stdout

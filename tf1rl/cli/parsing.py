@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from tf1rl.errors import Error, nearest
 from tf1rl.files import absolute, shown
+from tf1rl.startup import import_tensorflow
 
 
 class Parser(argparse.ArgumentParser):
@@ -59,6 +60,7 @@ class CheckpointParser(Parser):
             if not (path / "best").is_dir():
                 raise Error(f"{shown(path)} has no best/ folder. A run fills it once in eval_every steps.")
             path /= "best"
+        import_tensorflow()
         keys = "env", "input", "output", "activation", "obs_scale", "statistics"
         return path, {key: options[key] for key in keys}, options
 
