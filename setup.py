@@ -9,10 +9,13 @@ VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "tf1rl" / "__init__.py").r
 EXTRAS = {
     "atari": ["ale-py>=0.10", "opencv-python-headless"],
     "box2d": ["gymnasium[box2d]"],
+    "envpool": ["envpool>=1.2"],
+    "minigrid": ["minigrid>=3"],
     "mujoco": ["gymnasium[mujoco]"],
     "onnx": ["onnx", "onnxruntime", "tf2onnx"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
+TESTED = ["atari", "box2d", "minigrid", "onnx", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
 
@@ -39,6 +42,6 @@ setup(
         "tensorflow>=2.20",
         "tf-slim>=1.1",
     ],
-    extras_require={**EXTRAS, "dev": [*TOOLS, *EXTRAS["atari"], *EXTRAS["box2d"], *EXTRAS["onnx"], *EXTRAS["video"]]},
+    extras_require={**EXTRAS, "dev": [*TOOLS, *(package for extra in TESTED for package in EXTRAS[extra])]},
     entry_points={"console_scripts": ["tf1rl = tf1rl.cli:main"]},
 )

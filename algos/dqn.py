@@ -50,9 +50,7 @@ class DQN(OffPolicyAgent):
         if self.settings.noisy:
             behaviour = sample = tf.argmax(self.online(self.observation, training=False), axis=1, output_type=tf.int32)
         else:
-            random_action = tf.argmax(ops.fed_noise(q_values.shape, "uniform"), axis=1, output_type=tf.int32)
-            explores = ops.fed_noise([None], "uniform") < self.settings.final_epsilon
-            behaviour, sample = greedy, tf.where_v2(explores, random_action, greedy)
+            behaviour, sample = greedy, ops.epsilon_greedy(q_values, self.settings.final_epsilon)
         self._set_policy(greedy, sample, q_values=q_values)
         self._act = self._call([behaviour], observed=True)
 
@@ -108,11 +106,7 @@ class DQN(OffPolicyAgent):
         return settings.initial_epsilon * (1 - fallen) + settings.final_epsilon * fallen
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
-        (actions,), epsilon = self._act(observations), self.epsilon
-        for env in range(len(actions)):
-            if self.rng.random() < epsilon:
-                actions[env] = self.rng.integers(self.action_space.n)
-        return actions
+        return self._with_random_actions(self._act(observations)[0], self.epsilon)
 
     def _logs(self) -> dict[str, float]:
         return {"rollout/exploration_rate": self.epsilon}

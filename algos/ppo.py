@@ -25,7 +25,10 @@ class PPO(OnPolicyAgent):
         value_coef: float = setting(0.5, "weight of the value loss", least=0)
         normalize_advantages: bool = setting(True, "standardise advantages within each minibatch")
         initial_log_std: float = setting(0.0, "log of the deviation of Box actions at the start", least=-20, most=20)
-        share_network: bool | None = setting(None, "one network for policy and value; none: only for nature_cnn")
+        share_network: bool | None = setting(None, "one network for policy and value; none: the bundled CNNs")
+        recurrent: bool = setting(False, "an LSTM after the network, which policy and value share")
+        lstm_units: int = setting(64, "its size", least=1, most=4096)
+        window_size: int = setting(16, "steps through which its gradient flows", least=1, most=256)
         value_hidden: tuple[int, ...] | None = setting(
             None, "widths of the value's own layers; none: as hidden", least=1, most=16_384
         )
@@ -40,17 +43,18 @@ class PPO(OnPolicyAgent):
 
     def _build_network(self) -> None:
         self.model = Network("model", self._policy_and_value)
-        policy, value = self.model(self.observation, training=False)
+        self.memory: tf.Tensor = self._keep_state(2 * self.settings.lstm_units) if self.settings.recurrent else None
+        policy, value, next_state = self.model(self.observation, training=False)
         if isinstance(policy, distributions.Normal):
             outputs = {"mean": policy.mean, "log_std": tf.broadcast_to(policy.logstd, tf.shape(policy.mean))}
         else:
             outputs = {"logits": policy.logits}
-        self._set_policy(policy.mode(), policy.fed_sample(), values=value, **outputs)
+        self._set_policy(policy.mode(), policy.fed_sample(), next_state, values=value, **outputs)
         self._set_critic(value, policy.log_prob(self.batch.action))
 
     def _build_algorithm(self) -> None:
         batch, settings = self.batch, self.settings
-        policy, value = self.model(batch.observation, training=True)
+        policy, value, _ = self.model(batch.observation, training=True)
         log_prob = policy.log_prob(batch.action)
 
         advantage = batch.advantage
@@ -76,25 +80,43 @@ class PPO(OnPolicyAgent):
             "clip_fraction": tf.abs(tf.expm1(log_ratio)) > clip_range,
             "clip_range": clip_range,
         }
-        self._set_update(self._minimize(loss, self.model), logs, self._has_moved_enough if settings.target_kl else None)
+        stop = self._has_moved_enough if settings.target_kl else None
+        self._set_update(
+            self._minimize(loss, self.model), logs, stop, settings.window_size if settings.recurrent else 1
+        )
 
     def _has_moved_enough(self, logs: Mapping[str, float]) -> bool:
         return self.settings.target_kl is not None and logs["approx_kl"] > 1.5 * self.settings.target_kl
 
-    def _policy_and_value(self, observation: tf.Tensor, training: bool) -> tuple[distributions.Distribution, tf.Tensor]:
-        settings, initializer = self.settings, tf.orthogonal_initializer(math.sqrt(2))
+    def _policy_and_value(
+        self, observation: tf.Tensor, training: bool
+    ) -> tuple[distributions.Distribution, tf.Tensor, tf.Tensor | None]:
+        settings, initializer, next_state = self.settings, tf.orthogonal_initializer(math.sqrt(2)), None
         dense = functools.partial(nn.dense, kernel_initializer=initializer)
-        shares = settings.network.startswith("nature_cnn") if settings.share_network is None else settings.share_network
+        is_bundled_cnn = settings.network.startswith(("nature_cnn", "impala", "procgen", "atari"))
+        shares = (
+            is_bundled_cnn and ":" not in settings.network if settings.share_network is None else settings.share_network
+        )
         with tf.variable_scope("policy"):
             encoded = self._encode(observation, training, initializer)
+            if settings.recurrent:
+                encoded, next_state = self._remember(encoded, settings.window_size if training else 1)
             features = self._hidden_layers(encoded, dense)
             policy = self._distribution(features)
         with tf.variable_scope("value"):
-            if not shares:  # but a trunk is shared in any case
-                encoded = encoded if settings.trunk else self._encode(observation, training, initializer)
+            if not shares:  # but a trunk and an LSTM are shared in any case
+                if not (settings.trunk or settings.recurrent):
+                    encoded = self._encode(observation, training, initializer)
                 features = self._hidden_layers(encoded, dense, settings.value_hidden)
             value = nn.dense(features, 1, kernel_initializer=tf.orthogonal_initializer(1.0), name="output")
-        return policy, tf.squeeze(value, axis=1)
+        return policy, tf.squeeze(value, axis=1), next_state
+
+    def _remember(self, features: tf.Tensor, length: int) -> tuple[tf.Tensor, tf.Tensor]:
+        """The LSTM over windows of rows, each from the state that the policy had there when it acted."""
+        inputs, states = (tf.reshape(x, [-1, length, x.shape[1]]) for x in (features, self.memory))
+        episode_starts = tf.reduce_all(tf.equal(states, 0), axis=2) if length > 1 else None
+        outputs, next_state = nn.lstm(inputs, tf.split(states[:, 0], 2, axis=1), episode_starts)
+        return tf.reshape(outputs, [-1, self.settings.lstm_units]), tf.concat(next_state, axis=1)
 
     def _distribution(self, features: tf.Tensor) -> distributions.Distribution:
         space = self.action_space

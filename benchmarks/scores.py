@@ -14,6 +14,7 @@ from tf1rl.registry import find_algorithm
 
 FIRST_SEED, EPISODES = 100, 100
 SLIM = "--network=examples/slim_network.py:features"
+NO_VELOCITY = "tf1rl/CartPoleNoVelocity-v1"
 
 
 class Row(NamedTuple):
@@ -43,6 +44,11 @@ ROWS = [
     Row("own", "ppo", "CartPole-v1", SLIM, 3, 475),
     Row("own", "ddpg", "Pendulum-v1", SLIM, 3, -180),
     Row("own", "examples/quantile_dqn.py:QuantileDQN", "CartPole-v1", "", 3, 475),
+    Row("memory", "drqn", NO_VELOCITY, "", 3, 300),
+    Row("memory", "ppo", NO_VELOCITY, "", 3, 300),
+    Row("memory", "dqn", NO_VELOCITY, "--preset=CartPole-v1 --normalize-observations=true", 3, 300),
+    Row("memory", "ppo", NO_VELOCITY, "--recurrent=false", 3, 300),
+    Row("grids", "ppo", "MiniGrid-DoorKey-5x5-v0", "", 3, 0.9),
     Row("presets", "dqn", "Acrobot-v1", "", 2, -100),
     Row("presets", "dqn", "MountainCar-v0", "", 2, -110),
     Row("presets", "ppo", "Acrobot-v1", "", 2, -100),
@@ -77,9 +83,9 @@ def main() -> None:
             print(
                 f"{row.algorithm} {row.env} {row.flags}".strip(),
                 f"{steps[0]:,} steps",
-                f"mean {statistics.fmean(scores):.0f}",
+                f"mean {statistics.fmean(scores):.3g}",
                 f"{reached}/{row.seeds} reach {row.goal}",
-                " ".join(f"{score:.0f}" for score in scores),
+                " ".join(f"{score:.3g}" for score in scores),
                 sep=" | ",
                 flush=True,
             )

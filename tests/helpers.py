@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from algos import PPO
+
 ROOT = Path(__file__).parent.parent
 
 # Settings under which each algorithm updates early, often and cheaply.
@@ -18,8 +20,16 @@ SMALL = {
     "DQN": {**OFF_POLICY, "target_update_every": 30},
     "QuantileDQN": {**OFF_POLICY, "target_update_every": 30, "gradient_steps": 2},
     "DDPG": OFF_POLICY,
+    "DRQN": {**OFF_POLICY, "lstm_units": 8, "window_size": 3, "n_step": 2},
+    "Keypoint": {**OFF_POLICY, "lstm_units": 8, "window_size": 2, "n_step": 1, "batch_size": 2, "hidden": ()}
+    | {"num_keypoints": 2, "detector_updates": 6, "detector_batch_size": 2},
+    "RecurrentPPO": {**COMMON, "rollout_steps": 32, "epochs": 2, "recurrent": True, "lstm_units": 8, "window_size": 4},
     "PPO": {**COMMON, "rollout_steps": 32, "epochs": 2},
 }
+
+
+class RecurrentPPO(PPO):
+    """A name for PPO with its option, so that the tests of every algorithm can list it."""
 
 
 def small(algorithm, env=None, save_path=None, **settings):

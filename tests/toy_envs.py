@@ -112,3 +112,20 @@ class Faulty(Constant):
 
 
 gymnasium.register("Counter-v0", Counter)
+
+
+class Recall(Constant):
+    """Shows a cue at its first step only, and pays at its last for the action that belongs to it. Chance gets 0.5."""
+
+    observation_space = spaces.Box(-1.0, 1.0, (2,))
+
+    def __init__(self):
+        super().__init__(terminates=True)
+
+    def observe(self):
+        if not self.time:
+            self.cue, self.length = int(self.np_random.integers(2)), int(self.np_random.integers(2, 5))
+        return np.array([(2 * self.cue - 1) * (self.time == 0), self.time == self.length - 1], np.float32)
+
+    def reward(self, action):
+        return float(self.time == self.length - 1 and action == self.cue)

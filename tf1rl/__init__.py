@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tf1rl.training.evaluation import evaluate
     from tf1rl.training.off_policy import OffPolicyAgent
     from tf1rl.training.on_policy import OnPolicyAgent
+    from tf1rl.training.sequences import SequenceAgent
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Network",
     "OffPolicyAgent",
     "OnPolicyAgent",
+    "SequenceAgent",
     "evaluate",
     "load",
     "setting",
@@ -46,6 +48,7 @@ _HOMES = {
     "Network": "network",
     "OffPolicyAgent": "training.off_policy",
     "OnPolicyAgent": "training.on_policy",
+    "SequenceAgent": "training.sequences",
     "evaluate": "training.evaluation",
     "load": "loading",
     "setting": "settings",

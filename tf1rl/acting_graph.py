@@ -6,6 +6,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec, from_plain, to_plain
@@ -15,7 +16,7 @@ from tf1rl.ops.noise import noise_needed, register_noise
 from tf1rl.ops.subgraphs import all_nodes, extract, names_called
 
 GRAPH_FILE, SIGNATURE_FILE = "policy.pb", "policy.json"
-_ROLES = "observation", "action", "sample"
+_ROLES, _RECURRENT_ROLES = ("observation", "action", "sample"), ("state", "next_state")
 
 # TensorFlow's op libraries that only compute, and the control flow that joins them.
 _PURE_LIBRARY = re.compile(
@@ -37,15 +38,26 @@ class ActingGraph:
     outputs: dict[str, tf.Tensor]
     observation_codec: ObservationCodec
     action_codec: ActionCodec
+    state: tf.Tensor | None = None
+    """A recurrent policy's input: one row for each observation, which is zero at the start of an episode."""
+    next_state: tf.Tensor | None = None
+
+    @property
+    def inputs(self) -> list[tf.Tensor]:
+        return [self.observation] if self.state is None else [self.observation, self.state]
 
     @property
     def fetches(self) -> list[tf.Tensor]:
-        return [self.observation, self.action, self.sample, *self.outputs.values()]
+        carried = [] if self.next_state is None else [self.next_state]
+        return [*self.inputs, self.action, self.sample, *self.outputs.values(), *carried]
+
+    def zero_state(self, rows: int) -> np.ndarray:
+        return np.zeros((rows, 0 if self.state is None else self.state.shape[1]), np.float32)
 
     def write(self, folder: Path) -> None:
         content = extract(self.fetches).SerializeToString(deterministic=True)
         signature = {
-            **{role: getattr(self, role).name for role in _ROLES},
+            **{role: getattr(self, role).name for role in _ROLES + _RECURRENT_ROLES * (self.state is not None)},
             "outputs": {name: tensor.name for name, tensor in self.outputs.items()},
             "noise": {noise.placeholder.name: noise.kind for noise in noise_needed(self.fetches)},
             "observation_space": to_plain(self.observation_codec.space, with_bounds=False),
@@ -72,7 +84,7 @@ def read_acting_graph(folder: Path) -> ActingGraph:
         for name, kind in signature["noise"].items():
             register_noise(tensor(name), kind)
         return ActingGraph(
-            **{role: tensor(signature[role]) for role in _ROLES},
+            **{role: tensor(signature[role]) for role in _ROLES + _RECURRENT_ROLES * ("state" in signature)},
             outputs={name: tensor(tensor_name) for name, tensor_name in signature["outputs"].items()},
             observation_codec=ObservationCodec(from_plain(signature["observation_space"])),
             action_codec=ActionCodec(from_plain(signature["action_space"])),

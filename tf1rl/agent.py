@@ -30,6 +30,7 @@ from tf1rl.ops.optimize import gradient_step
 from tf1rl.ops.scopes import name_of
 from tf1rl.ops.subgraphs import Fetch, extract, stateful_random_ops, upstream
 from tf1rl.replay import UniformReplay
+from tf1rl.training import recording
 from tf1rl.training.folder import RunFolder
 from tf1rl.training.learner import Callback, Learner
 from tf1rl.training.run import Run
@@ -37,12 +38,15 @@ from tf1rl.training.settings import AgentSettings
 from tf1rl.training.setup import NetworkLike, set_up, start_workers
 from tf1rl.training.updates import Updater
 
+_RECURRENT_STATE = "tf1rl.recurrent_state"
+
 
 class Agent(Base):
     """What all algorithms share. An algorithm subclasses ``OffPolicyAgent`` or ``OnPolicyAgent``.
 
     ``env`` is an id, an environment or a function that makes one, and the other keywords are settings. If
     ``save_path`` holds a run, the agent goes on from its newest checkpoint, unless ``fresh`` moves that run aside.
+    ``writer`` and ``disable_record`` are for ``record_scalar`` and ``record_image``.
     """
 
     @dataclass
@@ -59,6 +63,7 @@ class Agent(Base):
 
     settings: Settings
     replay: UniformReplay | None = None
+    _state_input: tf.Tensor | None
 
     def __init__(
         self,
@@ -69,12 +74,16 @@ class Agent(Base):
         preset: str | None = "auto",
         network: NetworkLike | None = None,
         quiet: bool = False,
+        writer: Any = None,
+        disable_record: bool = False,
         **settings: Any,
     ) -> None:
         folder = None if save_path is None else RunFolder(absolute(save_path), fresh)
         saved, path = (folder.saved, folder.path) if folder else (None, None)
         self._setup = set_up(type(self), env, preset, network, settings, saved, path)
         self.settings, self.quiet = self._setup.settings, quiet
+        self.env, self.env_name, self.gamma = self._setup.first_env, self._setup.source.name, self.settings.gamma
+        self._given_writer, self.disable_record, self.initialized = writer, disable_record, False
         self.steps = self.updates = 0
         self.state: dict[str, Any] = {}
         """Whatever else an algorithm changes while it trains. It is saved and restored with the run."""
@@ -101,6 +110,14 @@ class Agent(Base):
     def get_action(self, observations: Any, deterministic: bool = True) -> np.ndarray:
         """Env-ready actions for a batch of raw observations."""
         return self.policy.get_action(observations, deterministic)
+
+    def record_scalar(self, identifier: str, value: Any, step: int) -> None:
+        """Log to the ``writer`` given, which is like tensorboardX's, or TensorFlow's default one, or the run's."""
+        recording.record(self, "scalar", identifier, value, step)
+
+    def record_image(self, identifier: str, image: Any, step: int) -> None:
+        """As ``record_scalar``. A given writer gets the image untouched; the others take bytes or floats in [0, 1]."""
+        recording.record(self, "image", identifier, image, step)
 
     def save_model(self) -> str:
         """Write a checkpoint that the run can go on from exactly, and return its prefix."""
@@ -153,8 +170,24 @@ class Agent(Base):
             total = loss + module.l2_loss
             return gradient_step(adam, total, variables, max_norm=settings.max_grad_norm, updates=updates)[0]
 
-    def _set_policy(self, action: tf.Tensor, sample: tf.Tensor | None = None, **outputs: tf.Tensor) -> None:
+    def _keep_state(self, size: int) -> tf.Tensor:
+        """A recurrent policy's state, ``[batch, size]``. It is zero when an episode starts, and then ``next_state``."""
+        self._state_input = tf.placeholder(tf.float32, [None, size], "state")
+        self.state[_RECURRENT_STATE] = np.zeros((self.settings.n_envs, size), np.float32)
+        return self._state_input
+
+    def _set_policy(
+        self,
+        action: tf.Tensor,
+        sample: tf.Tensor | None = None,
+        next_state: tf.Tensor | None = None,
+        **outputs: tf.Tensor,
+    ) -> None:
         """Declare the deterministic action, the stochastic one, and the tensors that ``outputs`` reports."""
+        if (next_state is None) != (self._state_input is None):
+            raise Error(
+                "A recurrent policy calls _keep_state, and gives _set_policy its next_state. Do both or neither."
+            )
         codec = self._action_codec
         action, sample = (tf.cast(tensor, codec.dtype) for tensor in (action, action if sample is None else sample))
         for tensor in (action, sample):
@@ -162,10 +195,14 @@ class Agent(Base):
                 wanted = [None, *codec.shape]
                 raise Error(f"Actions of {summary(codec.space)} need the shape {wanted}, but have {tensor.shape}.")
         outputs = {name: tf.convert_to_tensor(tensor) for name, tensor in outputs.items()}
-        self._acting = ActingGraph(self._stored_observation, action, sample, outputs, self._observation_codec, codec)
+        codecs, states = (self._observation_codec, codec), (self._state_input, next_state)
+        self._acting = ActingGraph(self._stored_observation, action, sample, outputs, *codecs, *states)
 
     def _call(self, fetches: Sequence[Fetch], observed: bool = False) -> Callable[..., Sequence[np.ndarray]]:
-        """A quick function that runs ``fetches``, on a batch of observations if ``observed``, and feeds their noise."""
+        """A quick function that runs ``fetches``, on a batch of observations if ``observed``, and feeds their noise.
+
+        If they need the recurrent state, a call is one step of every environment, and moves that state on.
+        """
         self._fetched += fetches
         call = functools.cache(lambda: self._prepare_call(fetches, observed))  # the hooks run before the session
         self._unprepared_calls.append(call)
@@ -237,10 +274,13 @@ class Agent(Base):
 
     def _build(self) -> None:
         self._fetched: list[Fetch] = []
-        self._unprepared_calls: list[Callable[[], Call]] = []
+        self._unprepared_calls: list[Callable[[], object]] = []
+        self._state_input = None
         self._trained_modules: list[Module] = []
         standardise, clip = self.settings.normalize_observations, self.settings.observation_clip
-        self._preprocessor = Preprocessor(self._observation_codec, standardise, clip)
+        self._preprocessor = Preprocessor(
+            self._observation_codec, standardise, clip, not self._setup.encoder.takes_codes
+        )
         self._stored_observation = self._preprocessor.placeholder("observation")
         self.observation = self._preprocessor(self._stored_observation)
         self.progress = tf.placeholder(tf.float32, [], "progress")
@@ -254,12 +294,25 @@ class Agent(Base):
                 "that needs it is not compiled. fed_noise and fed_sample avoid both."
             )
 
-    def _prepare_call(self, fetches: Sequence[Fetch], observed: bool) -> Call:
-        call = Call(self.sess, fetches, [self._stored_observation] if observed else [])
+    def _prepare_call(self, fetches: Sequence[Fetch], observed: bool) -> Callable[..., Sequence[np.ndarray]]:
+        is_a_step = observed and self._state_input is not None and self._state_input.op in upstream(fetches)
+        if is_a_step:
+            call = Call(self.sess, [*fetches, self._acting.next_state], self._acting.inputs)
+        else:
+            call = Call(self.sess, fetches, [self._stored_observation] if observed else [])
         if observed and self.settings.xla:
             with self.graph.as_default():
                 call.speed_up(self.settings.n_envs, self._weights_change_seldom())
-        return call
+
+        def step(rng: np.random.Generator, observations: np.ndarray) -> Sequence[np.ndarray]:
+            *results, self.state[_RECURRENT_STATE] = call(rng, observations, self._recurrent_state())
+            return results
+
+        return step if is_a_step else call
+
+    def _recurrent_state(self) -> np.ndarray:
+        """What the policy remembers in each environment, as it meets the observation there."""
+        return np.where(np.array(self.episode_starts)[:, None], np.float32(0), self.state[_RECURRENT_STATE])
 
     def _statistics_update(self) -> Callable[..., object]:
         return self._call([self._preprocessor.update(self._stored_observation)], observed=True)

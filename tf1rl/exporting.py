@@ -1,4 +1,7 @@
-"""A policy as a file that needs no tf1rl: raw ``observations`` in, and an env-ready ``action`` and its outputs out."""
+"""A policy as a file that needs no tf1rl: raw ``observations`` in, and an env-ready ``action`` and its outputs out.
+
+A recurrent policy also takes a ``state``, and gives the ``next_state``.
+"""
 
 import contextlib
 import importlib.util
@@ -25,6 +28,8 @@ from tf1rl.saving import writing_in
 
 _ONNX_OPSET = 17
 
+Tensors = dict[str, tf.Tensor]
+
 
 def export(policy: Policy, path: Path) -> str:
     """Write ONNX, ``.npz`` or, for any other ending, a SavedModel folder. Returns the format's name."""
@@ -33,30 +38,37 @@ def export(policy: Policy, path: Path) -> str:
     formats = {".onnx": ("ONNX", _write_onnx), ".npz": ("npz", _write_npz)}
     name, write = formats.get(path.suffix.lower(), ("SavedModel", _write_saved_model))
     with tf.Graph().as_default(), _without_library_chatter(), writing_in(path.parent):
-        observations, outputs = _standalone_graph(policy)
+        inputs, outputs = _standalone_graph(policy)
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as staging:
-            write(Path(staging, path.name), observations, outputs)
+            write(Path(staging, path.name), inputs, outputs)
             os.replace(Path(staging, path.name), path)
     return name
 
 
-def _standalone_graph(policy: Policy) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+def _standalone_graph(policy: Policy) -> tuple[Tensors, Tensors]:
     acting = policy._acting
-    wanted = {"action": acting.action, **acting.outputs}
+    wanted = {
+        "action": acting.action,
+        **acting.outputs,
+        **({"next_state": acting.next_state} if policy.is_recurrent else {}),
+    }
     frozen = _with_constants(extract(list(wanted.values())), policy.variables)
-    observations = tf.placeholder(acting.observation.dtype, acting.observation.shape, "observations")
-    bound = {acting.observation.name: observations}
+    named = dict(zip(("observations", "state"), acting.inputs, strict=False))
+    inputs = {name: tf.placeholder(tensor.dtype, tensor.shape, name) for name, tensor in named.items()}
+    bound = {tensor.name: inputs[name] for name, tensor in named.items()}
     imported = tf.import_graph_def(frozen, bound, [tensor.name for tensor in wanted.values()], name="policy")
     outputs = dict(zip(wanted, imported, strict=True))
     outputs["action"] = _env_ready(outputs["action"], policy.action_space)
-    return observations, {name: tf.identity(tensor, name) for name, tensor in outputs.items()}
+    return inputs, {name: tf.identity(tensor, name) for name, tensor in outputs.items()}
 
 
 def _with_constants(graph_def: tf.GraphDef, variables: Arrays) -> tf.GraphDef:
     """The graph with each variable as a constant of the same name."""
     handles = {node.name for node in graph_def.node if node.op == "VarHandleOp"}
+    checks = {f"^{node.name}" for node in graph_def.node if node.op == "Assert"}  # which no other format has
     for node in list(graph_def.node):
+        node.input[:] = [name for name in node.input if name not in checks]
         if node.name in handles:
             node.CopyFrom(constant(node.name, np.asarray(variables[node.name])))
         elif node.op == "ReadVariableOp":
@@ -79,20 +91,20 @@ def _env_ready(action: tf.Tensor, space: Space) -> tf.Tensor:
         return tf.minimum(tf.maximum(action, low), high)
 
 
-def _write_saved_model(path: Path, observations: tf.Tensor, outputs: dict[str, tf.Tensor]) -> None:
+def _write_saved_model(path: Path, inputs: Tensors, outputs: Tensors) -> None:
     with tf.Session() as sess:
-        tf.saved_model.simple_save(sess, str(path), {"observations": observations}, outputs)
+        tf.saved_model.simple_save(sess, str(path), inputs, outputs)
 
 
-def _write_onnx(path: Path, observations: tf.Tensor, outputs: dict[str, tf.Tensor]) -> None:
+def _write_onnx(path: Path, inputs: Tensors, outputs: Tensors) -> None:
     if importlib.util.find_spec("tf2onnx") is None:
         raise missing_extra("Exporting to ONNX", "onnx")
     import tf2onnx
 
-    names = {tensor.name: name for name, tensor in {"observations": observations, **outputs}.items()}
+    names = {tensor.name: name for name, tensor in (inputs | outputs).items()}
     model, _ = tf2onnx.convert.from_graph_def(
         extract(list(outputs.values())),
-        input_names=[observations.name],
+        input_names=[tensor.name for tensor in inputs.values()],
         output_names=[tensor.name for tensor in outputs.values()],
         tensors_to_rename=names,
         opset=_ONNX_OPSET,
@@ -105,18 +117,18 @@ def _write_onnx(path: Path, observations: tf.Tensor, outputs: dict[str, tf.Tenso
     path.write_bytes(model.SerializeToString())
 
 
-def _write_npz(path: Path, observations: tf.Tensor, outputs: dict[str, tf.Tensor]) -> None:
+def _write_npz(path: Path, inputs: Tensors, outputs: Tensors) -> None:
     """Every constant under its name, and under ``graph`` the ops that join them, in an order in which they can run."""
     needed = {node.name for node in extract(list(outputs.values())).node}
     arrays: dict[str, Any] = {}
     steps = []
-    for op in (op for op in observations.graph.get_operations() if op.name in needed):
+    for op in (op for op in tf.get_default_graph().get_operations() if op.name in needed):
         if op.type == "Const":
             arrays[op.name] = tf.make_ndarray(op.get_attr("value"))
         elif op.type != "Placeholder":
-            inputs = [tensor.name.removesuffix(":0") for tensor in op.inputs]
+            sources = [tensor.name.removesuffix(":0") for tensor in op.inputs]
             attributes = {key: op.get_attr(key) for key in sorted(op.node_def.attr) if not key.startswith("_")}
-            steps.append({"name": op.name, "op": op.type, "inputs": inputs, "attributes": attributes})
+            steps.append({"name": op.name, "op": op.type, "inputs": sources, "attributes": attributes})
     text = json.dumps(steps, default=lambda value: value.decode() if isinstance(value, bytes) else _label(value))
     with path.open("wb") as file:
         np.savez(file, graph=np.array(text), **arrays)

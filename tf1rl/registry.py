@@ -11,7 +11,7 @@ from typing import Any
 from tf1rl.errors import Error, nearest
 from tf1rl.startup import import_tensorflow
 
-ALGORITHMS = {"dqn": "algos.dqn:DQN", "ppo": "algos.ppo:PPO", "ddpg": "algos.ddpg:DDPG"}
+ALGORITHMS = {name.lower(): f"algos:{name}" for name in ("DQN", "PPO", "DDPG", "DRQN", "Keypoint")}
 
 
 def find_algorithm(name: str) -> Any:

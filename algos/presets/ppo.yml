@@ -14,6 +14,30 @@ CartPole-v1: &cartpole
 
 CartPole-v0: *cartpole
 
+tf1rl/CartPoleNoVelocity-v1:
+  <<: *cartpole
+  steps: 120_000
+  recurrent: true
+  lstm_units: 32
+  window_size: 8
+  hidden: [64]
+  activation: relu
+  epochs: 10
+  gae_lambda: 0.9
+  normalize_observations: true
+  normalize_rewards: true
+
+minigrid:
+  steps: 60_000
+  n_envs: 8
+  rollout_steps: 128
+  batch_size: 256
+  epochs: 10
+  gamma: 0.95
+  learning_rate: 1.5e-3
+  final_learning_rate: 1.5e-4
+  entropy_coef: 0.003
+
 Acrobot-v1: &normalised
   steps: 300_000
   n_envs: 16
@@ -87,3 +111,18 @@ atari:
   log_every: 10_240
   eval_every: 250_000
   eval_episodes: 5
+
+# Not tuned here. Those for Atari, with the longer view and the scaled rewards that Procgen's games need.
+procgen:
+  steps: 25_000_000
+  n_envs: 8
+  rollout_steps: 256
+  batch_size: 256
+  epochs: 3
+  activation: relu
+  gamma: 0.999
+  learning_rate: 5e-4
+  entropy_coef: 0.01
+  normalize_rewards: true
+  log_every: 10_240
+  eval_every: 250_000

@@ -7,23 +7,25 @@ import tensorflow.compat.v1 as tf
 import tf_slim as slim
 import yaml
 from gymnasium import spaces
-from helpers import assert_close, assert_same_variables, digest, rows, run_python, small
+from helpers import RecurrentPPO, assert_close, assert_same_variables, digest, rows, run_python, small
 from toy_envs import REAL_ACTIONS, Constant, Counter, Match
 
 import tf1rl
-from algos import DDPG, DQN, PPO
+from algos import DDPG, DQN, DRQN, PPO
 from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
 from tf1rl.ops.calls import Call
 
-each_algorithm = pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG])
+each_algorithm = pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG, DRQN, RecurrentPPO])
 QUICK = {
     DQN: {"learning_rate": 0.01, "train_every": 1, "target_update_every": 20, "final_epsilon": 0.5},
     PPO: {"learning_rate": 0.01, "epochs": 8, "rollout_steps": 64, "batch_size": 32, "max_grad_norm": None},
     # On inputs that are mostly 0, a narrow ReLU critic can lose all of its units.
     DDPG: {"learning_rate": 0.01, "actor_learning_rate": 0.002, "train_every": 1, "tau": 0.05, "noise_std": 0.5}
     | {"hidden": (64,)},
+    DRQN: {"learning_rate": 0.01, "train_every": 2, "tau": 0.1, "final_epsilon": 0.5},
 }
+QUICK[RecurrentPPO] = QUICK[PPO]
 
 
 def quick(algorithm, env, **settings):
@@ -50,6 +52,8 @@ def test_a_time_limit_bootstraps_and_a_termination_does_not(algorithm, terminate
     ("algorithm", "action_space"),
     [
         (DQN, spaces.Discrete(3, start=-1)),
+        (DRQN, spaces.Discrete(3, start=-1)),
+        (RecurrentPPO, spaces.Box(-1, 1, (2, 1))),
         (PPO, spaces.Discrete(3, start=-1)),
         (PPO, spaces.MultiDiscrete([2, 3], start=[5, 0])),
         (PPO, spaces.MultiBinary(3)),
@@ -120,9 +124,10 @@ def test_learns_from_given_data(algorithm):
         for _ in range(100):
             s, _ = env.reset(seed=int(rng.integers(1000)))
             env.action_space.seed(int(rng.integers(1000)))
-            a = agent.get_action([s], deterministic=False)[0] if algorithm is PPO else env.action_space.sample()
+            agent.policy.reset_state()
+            a = agent.get_action([s], deterministic=False)[0] if isinstance(agent, PPO) else env.action_space.sample()
             next_s, r, done, truncated, _ = env.step(a)
-            steps.append((s, a, r, done, truncated, next_s) if algorithm is PPO else (s, a, r, done, next_s))
+            steps.append((s, a, r, done, truncated, next_s) if isinstance(agent, PPO) else (s, a, r, done, next_s))
         logs = agent.train(list(zip(*steps, strict=True)), 10, 32)
     assert (agent.steps, agent.updates) == (0, 400)
     assert np.isfinite(list(logs.values())).all()
@@ -161,6 +166,8 @@ def test_no_stored_step_crosses_a_reset():
         (DQN, {"prioritized": True}, 76),
         (DDPG, {"gradient_steps": 5, "network": features}, 44),
         (PPO, {"epochs": 5}, 32),
+        (RecurrentPPO, {"epochs": 5}, 32),
+        (DRQN, {"gradient_steps": 5, "burn_in": 1}, 44),
     ],
 )
 def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
@@ -249,7 +256,7 @@ def test_agents_live_side_by_side_and_playing_disturbs_no_run(algorithm):
     assert_same_variables(first.learn(200).policy.variables, alone)
 
 
-@pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG, QuantileDQN])
+@pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG, DRQN, QuantileDQN])
 def test_the_graph_never_grows(algorithm, tmp_path):
     agent = small(algorithm, save_path=tmp_path, eval_every=100, eval_episodes=1)
     count = len(agent.graph.get_operations())

@@ -99,9 +99,11 @@ PPO_OPTIONS = {"normalize_observations": True, "normalize_rewards": True, "targe
         command("ddpg", **CLASSIC),
         command("ddpg", **CLASSIC, noise="parameter", layer_norm=True),
         command("ddpg", **CLASSIC, noise="ou", env="LunarLanderContinuous-v3", n_envs=2),
+        command("drqn", **CLASSIC, n_envs=2, burn_in=2),
+        command("ppo", **CLASSIC, recurrent=True, window_size=4),
         command(EXAMPLE, **CLASSIC, n_envs=2),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_every_algorithm_survives_every_signal(arguments, tmp_path, capsys):
     survives_every_signal(arguments, tmp_path, capsys)

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from helpers import ROOT, assert_close, assert_same_logs, assert_same_variables, rows, small, snapshot
+from helpers import ROOT, RecurrentPPO, assert_close, assert_same_logs, assert_same_variables, rows, small, snapshot
 from toy_envs import Constant, Unrepeatable
 
 import tf1rl
-from algos import DDPG, DQN, PPO
+from algos import DDPG, DQN, DRQN, PPO
 from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
 from tf1rl import nn
@@ -39,6 +39,8 @@ CASES = {
     "ddpg": (DDPG, {"network": features}),
     "ddpg-ou": (DDPG, {"env": "LunarLanderContinuous-v3", "noise": "ou", "n_envs": 2}),
     "ddpg-parameter": (DDPG, {"noise": "parameter", "layer_norm": True}),
+    "drqn": (DRQN, {"n_envs": 2, "burn_in": 2, "eval_every": 60, "eval_episodes": 2}),
+    "ppo-recurrent": (RecurrentPPO, {"env": "MiniGrid-Empty-Random-5x5-v0", "n_envs": 2}),
     "example": (QuantileDQN, {"n_envs": 2}),
 }
 

@@ -24,6 +24,7 @@ class AtariSettings:
     frame_skip: int = setting(4, "Atari: frames for which an action is repeated", least=1, most=100)
     frame_stack: int = setting(4, "Atari: frames in an observation", least=1, most=32)
     screen_size: int = setting(84, "Atari: side of a frame, in pixels", least=8, most=512)
+    grayscale: bool = setting(True, "Atari: grey frames, and not RGB")
     noop_max: int = setting(30, "Atari: most no-op frames at the start of a game", least=0, most=10_000)
     fire_reset: bool = setting(True, "Atari: press FIRE at the start of a game and after a lost life")
     terminal_on_life_loss: bool = setting(True, "Atari: a lost life stops bootstrapping; scores count whole games")
@@ -53,19 +54,24 @@ class Preprocessed(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
     def __init__(self, env: gymnasium.Env[Any, Any], settings: AtariSettings) -> None:
         if importlib.util.find_spec("cv2") is None:
             raise missing_extra("Atari preprocessing", "atari")
-        super().__init__(AtariPreprocessing(env, settings.noop_max, settings.frame_skip, settings.screen_size))
+        side, grey = settings.screen_size, settings.grayscale
+        frames = AtariPreprocessing(
+            env, settings.noop_max, settings.frame_skip, side, grayscale_obs=grey, grayscale_newaxis=True
+        )
+        super().__init__(frames)
+        self._channels = 1 if grey else 3
         self._game = cast(Any, env.unwrapped)
         self.frame_skip = settings.frame_skip
         self._presses_fire = settings.fire_reset and self._game.get_action_meanings()[1] == "FIRE"
         self._marks_life_loss = settings.terminal_on_life_loss
-        self._stack = np.zeros((settings.screen_size, settings.screen_size, settings.frame_stack), np.uint8)
+        self._stack = np.zeros((side, side, settings.frame_stack * self._channels), np.uint8)
         self.observation_space = gymnasium.spaces.Box(0, 255, self._stack.shape, np.uint8)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, Any]:
         frame, info = self.env.reset(seed=seed, options=options)
         if self._presses_fire:
             frame, _, _, _, info = self.env.step(1)
-        self._stack = np.repeat(frame[..., None], self._stack.shape[-1], axis=-1)
+        self._stack = np.tile(frame, self._stack.shape[-1] // self._channels)
         return self._stack, info
 
     def step(self, action: Any) -> Step:
@@ -76,9 +82,9 @@ class Preprocessed(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
                 frame, more, terminated, truncated, info = self.env.step(1)
                 reward = float(reward) + float(more)
             info[LIFE_LOST] = self._marks_life_loss
-        # Shifting the flat array by one moves every channel down at once, far quicker than a strided copy.
+        # Shifting the flat array by a frame moves every channel down at once, far quicker than a strided copy.
         stack = np.empty_like(self._stack)
-        stack.reshape(-1)[:-1] = self._stack.reshape(-1)[1:]
-        stack[..., -1] = frame
+        stack.reshape(-1)[: -self._channels] = self._stack.reshape(-1)[self._channels :]
+        stack[..., -self._channels :] = frame
         self._stack = stack
         return stack, reward, terminated, truncated, info

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import gymnasium
 
+from tf1rl.envs import minigrid, procgen, tasks
 from tf1rl.envs.atari import register_games
 from tf1rl.errors import Error, missing_extra, nearest
 
@@ -20,7 +21,10 @@ _ATARI = re.compile(r"ALE/.+|\w+(NoFrameskip|Deterministic|-ram\w*)-v\d|[A-Z]\w+
 
 def current_id(env_id: str) -> str:
     """The id itself if it is usable, or else its closest successor: the next version that is."""
-    if (found := _successor(env_id)) is not None:
+    tasks.register_tasks()
+    if env_id.lower().startswith(("minigrid", "babyai")):
+        minigrid.register_tasks()
+    if (found := _successor(env_id) or procgen.registered_id(env_id)) is not None:
         return found
     has_atari = importlib.util.find_spec("ale_py") is not None
     if has_atari:

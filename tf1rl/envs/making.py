@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 
 from tf1rl import registry
-from tf1rl.envs import atari
+from tf1rl.envs import atari, minigrid
 from tf1rl.envs.ids import current_id
 from tf1rl.envs.old_api import adapted
 from tf1rl.errors import Error, missing_extra, notify
@@ -19,6 +19,7 @@ Env = gymnasium.Env[Any, Any]
 EnvLike = str | Env | Callable[..., Any] | Any
 
 _EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "ale_py": "atari"}
+_FAMILIES = {"ale_py": "atari", "minigrid.": "minigrid", "tf1rl.envs.procgen": "procgen"}  # by entry point
 
 
 class EnvSource:
@@ -32,6 +33,8 @@ class EnvSource:
         self._factory: Callable[..., Any] | None = None
         self._object: Any = None
         self._spare: Any = None
+        self.family: str | None = None
+        """``atari``, ``minigrid`` or ``procgen``, each of which has its own preset and network."""
         self.is_one_object = self._has_made_one = False
         if isinstance(env, str):
             self._from_name(env.strip())
@@ -43,7 +46,7 @@ class EnvSource:
         self._object = self._spare = env
         spec = getattr(adapted(env), "spec", None) or getattr(env, "spec", None)
         self.id: str | None = getattr(spec, "id", None)
-        self.is_atari = hasattr(getattr(env, "unwrapped", env), "ale")
+        self.family = _family_of(env)
         is_plain = isinstance(env, gymnasium.Env) and _is_as_registered(env)
         self.name = str(self.id) if is_plain else f"<{self.id or type(getattr(env, 'unwrapped', env)).__name__}>"
 
@@ -53,9 +56,13 @@ class EnvSource:
         return self._object is None
 
     @property
+    def is_atari(self) -> bool:
+        return self.family == "atari"
+
+    @property
     def is_bundled(self) -> bool:
-        """Whether it is one of Gymnasium's own or an Atari game, of which any number can be made."""
-        return self._spec is not None and str(self._spec.entry_point).startswith(("gymnasium.", "ale_py"))
+        """Whether it comes with Gymnasium, tf1rl or an extra, so that any number of it can be made."""
+        return self._spec is not None and str(self._spec.entry_point).startswith(("gymnasium.", "tf1rl.", *_FAMILIES))
 
     def is_object(self, env: object) -> bool:
         return env is not None and env is self._object
@@ -65,7 +72,7 @@ class EnvSource:
         if keywords and not self.is_named:
             raise Error("env_kwargs apply to an environment's id, not to an object or a factory.")
         try:
-            env = adapted(self._make_raw(dict(keywords or {})))
+            env = adapted(self._make_raw(dict(keywords or {}), preprocessing.grayscale))
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             entry_point = str(self._spec and self._spec.entry_point)
             extra = next((extra for word, extra in _EXTRAS.items() if word in entry_point), None)
@@ -75,12 +82,16 @@ class EnvSource:
                 raise
             cause = str(error).partition(" was raised from")[0]
             raise Error(f"{self.name} does not take the keywords {dict(keywords)}: {cause}") from None
-        self.is_atari = hasattr(env.unwrapped, "ale")
+        self.family = _family_of(env) or self.family
+        is_first, self._has_made_one = not self._has_made_one, True
         if atari.shows_raw_frames(env):
             return atari.Preprocessed(env, preprocessing)
-        if self.is_atari and env.observation_space.shape == (210, 160, 3) and not self._has_made_one:
+        if self.is_atari and env.observation_space.shape == (210, 160, 3) and is_first:
             notify("this Atari game skips frames by itself, so it is not preprocessed. Pass its id, or frameskip=1.")
-        self._has_made_one = True
+        if minigrid.shows_mission(env):
+            env = minigrid.WithoutMission(env)
+            if env.mission_varies and is_first:
+                notify("this task's mission changes between episodes, and the agent does not get to read it.")
         return env
 
     def close(self, env: Env) -> None:
@@ -93,10 +104,10 @@ class EnvSource:
         env.close()
 
     def _from_name(self, name: str) -> None:
-        source, _, env_id = name.rpartition(":")
+        source, _, env_id = name.removeprefix("procgen:").rpartition(":")
         module = registry.import_source(source) if source else None
         if module is not None and env_id not in gymnasium.registry and callable(getattr(module, env_id, None)):
-            self._factory, self.id, self.name, self.is_atari = getattr(module, env_id), None, name, False
+            self._factory, self.id, self.name = getattr(module, env_id), None, name
             return
         self.id = current_id(env_id)
         if self.id != env_id:
@@ -104,14 +115,15 @@ class EnvSource:
             notify(f"{env_id} is retired. Using its closest successor, {self.id}." if retired else f"using {self.id}.")
         self._spec = gymnasium.spec(self.id)
         self.name = f"{source}:{self.id}" if source else self.id
-        self.is_atari = atari.is_atari(self._spec)
+        entry_point = str(self._spec.entry_point)
+        self.family = next((family for start, family in _FAMILIES.items() if entry_point.startswith(start)), None)
 
-    def _make_raw(self, keywords: dict[str, Any]) -> Any:
+    def _make_raw(self, keywords: dict[str, Any], grayscale: bool) -> Any:
         if self._spare is not None:
             env, self._spare = self._spare, None
             return env
         if self._spec is not None:
-            return _make_registered(self._spec, keywords)
+            return _make_registered(self._spec, keywords, grayscale)
         env = self._object if self._factory is None else self._factory(**keywords)
         if env is not self._object:
             return env
@@ -129,12 +141,17 @@ def names_code(name: str) -> bool:
     return ":" in name or name.startswith("<")
 
 
-def _make_registered(spec: gymnasium.envs.registration.EnvSpec, keywords: dict[str, Any]) -> Env:
+def _family_of(env: Any) -> str | None:
+    is_atari = hasattr(getattr(env, "unwrapped", env), "ale")
+    return "atari" if is_atari else "minigrid" if minigrid.is_minigrid(env) else None
+
+
+def _make_registered(spec: gymnasium.envs.registration.EnvSpec, keywords: dict[str, Any], grayscale: bool) -> Env:
     if atari.is_atari(spec):
         atari.register_games()
     if atari.is_atari(spec) and keywords.get("obs_type") != "ram":
         keywords.setdefault("frameskip", 1)  # the preprocessing skips, so that it can pool the last two frames
-        if keywords["frameskip"] == 1:
+        if keywords["frameskip"] == 1 and grayscale:
             keywords.setdefault("obs_type", "grayscale")  # it greys by itself, so colours would be fetched in vain
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is out of date")  # old versions are chosen on purpose here

@@ -14,8 +14,10 @@ from tf1rl.envs.spaces import ObservationCodec, Path, Space, choice_counts, is_i
 class Preprocessor:
     """Bytes go to [0, 1], images to NHWC, choices to one-hot vectors, and a packed row back to its Dict or Tuple."""
 
-    def __init__(self, codec: ObservationCodec, normalize: bool = False, clip: float | None = None) -> None:
-        self._codec, self._clip = codec, clip
+    def __init__(
+        self, codec: ObservationCodec, normalize: bool = False, clip: float | None = None, scale_bytes: bool = True
+    ) -> None:
+        self._codec, self._clip, self._scale_bytes = codec, clip, scale_bytes
         self._moments = {
             path: RunningMoments("observation_statistics" + (f"_{place}" if place else ""), list(shape_of(leaf)))
             for place, (path, leaf) in enumerate(codec.leaves)
@@ -52,7 +54,7 @@ class Preprocessor:
             x = self._moments[path].standardise(x, self._clip or LIMIT)
         elif self._clip is not None and leaf.dtype != np.uint8:
             x = tf.clip_by_value(x, -self._clip, self._clip)
-        if isinstance(leaf, spaces.Box) and leaf.dtype == np.uint8 and leaf.high.max() > 1:
+        if self._scale_bytes and isinstance(leaf, spaces.Box) and leaf.dtype == np.uint8 and leaf.high.max() > 1:
             x /= float(leaf.high.max())
         shape = shape_of(leaf)
         if not shape or (is_image(leaf) and len(shape) == 2):

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import tensorflow.compat.v1 as tf
 
 from tf1rl.errors import Error, nearest
+from tf1rl.nn.extractors import TYPES, ImpalaExtractor
 from tf1rl.nn.initializers import Initializer
 from tf1rl.nn.layers import Activation, conv2d, flatten
 from tf1rl.nn.normalization import accepted_flags
@@ -27,7 +28,7 @@ ACTIVATIONS: dict[str, Activation] = {
     "softplus": tf.nn.softplus,
     "linear": tf.identity,
 }
-SMALLEST_CNN_IMAGE = 36
+SMALLEST_CNN_IMAGE, SMALLEST_IMPALA_IMAGE = 36, 15
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Encoder:
     build: Callable[[Observation, bool, Initializer | None], tf.Tensor]
     hidden: tuple[int, ...] | None
     """The dense layers that follow by default, or None for the algorithm's own."""
+    takes_codes: bool = False
+    """Whether bytes are numbers of categories, which must reach it unscaled."""
 
 
 def choose_encoder(network: str | Callable[..., tf.Tensor]) -> Encoder:
@@ -64,26 +67,49 @@ def _side_by_side(observation: Observation, training: bool, initializer: Initial
 def _nature_cnn(
     observation: Observation, training: bool, initializer: Initializer | None, padding: str = "valid"
 ) -> tf.Tensor:
-    """The convolutions of Mnih et al. (2015) on each image. A Dict's other entries pass by them."""
+    """The convolutions of Mnih et al. (2015)."""
+
+    def convolve(x: tf.Tensor) -> tf.Tensor:
+        for filters, size, stride in ((32, 8, 4), (64, 4, 2), (64, 3, 1)):
+            x = conv2d(x, filters, size, stride, padding, tf.nn.relu, kernel_initializer=initializer)
+        return x
+
+    return _on_images(observation, convolve, "nature_cnn", SMALLEST_CNN_IMAGE)
+
+
+def _extractor(name: str, make: Callable[..., Any], channels_out: int) -> Encoder:
+    takes_codes = name.startswith("minigrid")
+
+    def extract(x: tf.Tensor) -> tf.Tensor:
+        grid = make(x.shape.as_list(), channels_out, learnable=True, name=None)(x)
+        return grid if takes_codes else tf.nn.relu(grid)
+
+    hidden = (64, 64) if takes_codes else (512,) if name.startswith("atari") else (256,)
+    return Encoder(lambda observation, *_: _on_images(observation, extract, name), hidden, takes_codes)
+
+
+def _on_images(
+    observation: Observation, function: Callable[[tf.Tensor], tf.Tensor], name: str, smallest: int = 1
+) -> tf.Tensor:
+    """Apply the function to each image. A Dict's other entries pass by it."""
     parts = tf.nest.flatten(observation)
-    is_image = [part.shape.rank == 4 and min(part.shape.as_list()[1:3]) >= SMALLEST_CNN_IMAGE for part in parts]
+    is_image = [part.shape.rank == 4 and min(part.shape.as_list()[1:3]) >= smallest for part in parts]
     if not any(is_image):
         shapes = ", ".join(str(tuple(part.shape.as_list()[1:])) for part in parts)
-        raise Error(f"nature_cnn needs images of at least 36x36 pixels, but the observations are {shapes}.")
-    rows = []
-    for x, convolve in zip(parts, is_image, strict=True):
-        for filters, size, stride in ((32, 8, 4), (64, 4, 2), (64, 3, 1)) if convolve else ():
-            x = conv2d(x, filters, size, stride, padding, tf.nn.relu, kernel_initializer=initializer)
-        rows.append(flatten(x))
-    return _joined(rows)
+        size = f" of at least {smallest}x{smallest} pixels" if smallest > 1 else ""
+        raise Error(f"{name} needs images{size}, but the observations are {shapes}.")
+    return _joined([flatten(function(x) if applies else x) for x, applies in zip(parts, is_image, strict=True)])
 
 
 def _joined(rows: list[tf.Tensor]) -> tf.Tensor:
     return rows[0] if len(rows) == 1 else tf.concat(rows, axis=1)
 
 
+_CHANNELS_OUT = {"atari": 64, "procgen": 32, "minigrid": 24}
 ENCODERS = {
     "mlp": Encoder(_side_by_side, hidden=None),
     "nature_cnn": Encoder(_nature_cnn, hidden=(512,)),
     "nature_cnn_same": Encoder(functools.partial(_nature_cnn, padding="same"), hidden=(256,)),  # baselines' deepq
+    "impala": _extractor("impala", functools.partial(ImpalaExtractor, scale=1), 32),
+    **{name: _extractor(name, make, _CHANNELS_OUT[name.partition("_")[0]]) for name, make in reversed(TYPES.items())},
 }

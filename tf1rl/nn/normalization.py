@@ -1,6 +1,7 @@
 """Layer norm as ``tf.contrib.layers`` had it, and batch norm as ``tf.layers`` had it."""
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -32,19 +33,23 @@ def batch_norm(
     *,
     momentum: float = 0.99,
     epsilon: float = 1e-3,
+    debias: bool = False,
     trainable: bool = True,
     name: str | None = None,
     reuse: bool | None = None,
 ) -> tf.Tensor:
     """Standardise each channel by the batch's statistics in training, and by their moving averages otherwise.
 
-    The ops that move the averages go into the ``UPDATE_OPS`` collection.
+    The ops that move the averages go into the ``UPDATE_OPS`` collection. With ``debias``, as in Sonnet, the averages
+    owe nothing to their starting values once they have moved.
     """
     with layer_scope(name, "batch_normalization", reuse):
         gamma = _per_channel("gamma", x, 1.0, trainable)
         beta = _per_channel("beta", x, 0.0, trainable)
         moving_mean = _per_channel("moving_mean", x, 0.0, trainable=False)
         moving_variance = _per_channel("moving_variance", x, 1.0, trainable=False)
+        if debias:
+            updates = tf.get_variable("updates", [], tf.int64, tf.zeros_initializer(), trainable=False)
         if not tf.is_tensor(training) and not training:
             return tf.nn.batch_normalization(x, moving_mean, moving_variance, beta, gamma, epsilon)
 
@@ -56,6 +61,9 @@ def batch_norm(
                 count = tf.cast(tf.reduce_prod(tf.shape(x)[:3]), x.dtype)
                 batch_variance *= count / tf.maximum(count - 1, 1)
             rate = tf.where_v2(training, 1 - momentum, 0.0)
+            if debias:
+                count = tf.cast(updates.assign_add(tf.cast(training, tf.int64)), tf.float32)
+                rate /= -tf.expm1(tf.maximum(count, 1) * math.log(momentum))
             for moving, batch in ((moving_mean, batch_mean), (moving_variance, batch_variance)):
                 update = moving.assign_sub(rate * (moving - batch), read_value=False)
                 tf.add_to_collection(tf.GraphKeys.UPDATE_OPS, update)

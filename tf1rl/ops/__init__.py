@@ -1,11 +1,12 @@
 """Pieces of graph that algorithms share: tensors in, tensors out."""
 
 from tf1rl.ops.losses import clipped_surrogate, huber, select, td_target, value_loss
-from tf1rl.ops.noise import fed_noise
+from tf1rl.ops.noise import epsilon_greedy, fed_noise
 from tf1rl.ops.targets import hard_update, soft_update
 
 __all__ = [
     "clipped_surrogate",
+    "epsilon_greedy",
     "fed_noise",
     "hard_update",
     "huber",

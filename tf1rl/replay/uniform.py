@@ -66,6 +66,7 @@ class UniformReplay:
         self._rows = Ring(capacity, layout)
         self._frames = FrameStore(capacity, observation_shape, frame_stack, n_envs) if frame_stack else None
         self._continuing = np.zeros(n_envs, bool)
+        self._joins_steps = n_step > 1
         self._first_whole_row = 0
 
     def __len__(self) -> int:
@@ -91,7 +92,7 @@ class UniformReplay:
         if self._frames is not None:
             observations, next_observations = self._frames.add(np.asarray(observations), np.asarray(next_observations))
         self._rows.append(observations, actions, rewards, terminated, self._continuing, next_observations)
-        if self._n_step > 1:
+        if self._joins_steps:
             self._continuing = ~np.logical_or(terminated, truncated)
         if self._frames is not None:
             self._drop_rows_without_frames(self._frames.ring.start)
@@ -101,10 +102,12 @@ class UniformReplay:
         self._continuing[env] = False
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Sample:
-        self._require_rows()
-        # Quicker than rng.integers, and biased by less than one part in a million for any capacity that fits.
-        rows = self._start + (rng.random(batch_size) * len(self)).astype(np.int64)
-        return self._transitions(rows % self._rows.capacity, np.ones(batch_size, np.float32))
+        return self._transitions(self._random_slots(batch_size, rng), np.ones(batch_size, np.float32))
+
+    def observations(self, places: np.ndarray) -> np.ndarray:
+        """The observations of the transitions at these places, where 0 is the oldest."""
+        stored = self._rows.columns["observation"][(self._start + places) % self._rows.capacity]
+        return stored if self._frames is None else self._frames.observations(stored)
 
     def get_state(self) -> dict[str, Any]:
         """Everything that ``set_state`` needs. The rows are handed over as rings, without a copy."""
@@ -128,6 +131,11 @@ class UniformReplay:
     def _require_rows(self) -> None:
         if not len(self):
             raise Error("The replay is empty.")
+
+    def _random_slots(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        self._require_rows()
+        # Quicker than rng.integers, and biased by less than one part in a million for any capacity that fits.
+        return (self._start + (rng.random(count) * len(self)).astype(np.int64)) % self._rows.capacity
 
     def _drop_rows_without_frames(self, oldest_frame: int) -> None:
         if not oldest_frame:
@@ -159,16 +167,21 @@ class UniformReplay:
     def _n_step_returns(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
         """Each window's last slot, discounted reward and discount. It stops at an episode's end or the newest row."""
         rows = self._rows
-        offsets = np.arange(self._n_step) * self._n_envs
-        window = (slots[:, None] + offsets) % rows.capacity
-        rows_after = (rows.end - 1 - slots) % rows.capacity
-        follows = rows.columns["continues"][window] & (offsets <= rows_after[:, None])
-        follows[:, 0] = True
-        included = np.logical_and.accumulate(follows, axis=1)
+        window, included = self._following(slots, self._n_step)
         length = included.sum(axis=1)
         powers = self._gamma ** np.arange(self._n_step + 1, dtype=np.float32)
         reward = (rows.columns["reward"][window] * included * powers[:-1]).sum(axis=1)
         return window[np.arange(len(slots)), length - 1], reward, powers[length]
+
+    def _following(self, slots: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The slots of ``count`` steps from each slot on, and which of them exist and lie within its episode."""
+        rows = self._rows
+        offsets = np.arange(count) * self._n_envs
+        window = (slots[:, None] + offsets) % rows.capacity
+        rows_after = (rows.end - 1 - slots) % rows.capacity
+        follows = rows.columns["continues"][window] & (offsets <= rows_after[:, None])
+        follows[:, 0] = True
+        return window, np.logical_and.accumulate(follows, axis=1)
 
 
 def _copy_ring(source: Ring, target: Ring) -> None:

@@ -35,5 +35,11 @@ def read_datas(
     return columns
 
 
+def jumps(observations: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
+    """Which rows do not lead to the next, as between two environments' data. No return or window may cross there."""
+    differs = (next_observations[:-1] != observations[1:]).reshape(-1, observations[0].size)
+    return np.append(differs.any(axis=1), False)
+
+
 def read_passes(training_epoches: Any, batch_size: Any) -> tuple[int, int]:
     return read_count("training_epoches", training_epoches, least=1), read_count("batch_size", batch_size, least=1)

@@ -11,13 +11,11 @@ import numpy as np
 from tf1rl.envs.atari import AtariSettings
 from tf1rl.envs.making import Env, EnvLike, EnvSource
 from tf1rl.errors import EnvironmentFailed, Error, notify
-from tf1rl.inference import Policy
+from tf1rl.inference import Act, Policy
 from tf1rl.settings import read_count
 
 ENVS_AT_ONCE = 10
 LONGEST_UNLIMITED_EPISODE = 27_000  # the half hour at which the Atari papers stop a game
-
-Act = Callable[[list[Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -67,10 +65,11 @@ def evaluate(
         make = functools.partial(source.make, AtariSettings())
     envs = []
     try:
-        # A user's own environment may be costly, or allow only one of itself.
-        for _ in range(min(episodes, ENVS_AT_ONCE) if source.is_bundled else 1):
-            envs.append(make())
         is_ours = isinstance(policy, Policy)
+        # A user's own environment may be costly, or allow only one of itself, and their policy may keep one state.
+        is_alone = not source.is_bundled or (not is_ours and hasattr(policy, "reset_state"))
+        for _ in range(1 if is_alone else min(episodes, ENVS_AT_ONCE)):
+            envs.append(make())
         act = policy.seeded(deterministic, seed, envs[0]) if is_ours else _batched(policy, deterministic)
         evaluation = play(act, envs, episodes, seed)
     finally:
@@ -99,7 +98,7 @@ def play(
     while playing:
         if should_stop():
             return None
-        actions = act([observation for _, observation in playing.values()])
+        actions = act([observation for _, observation in playing.values()], list(playing))
         for (episode, (env, _)), action in zip(list(playing.items()), actions, strict=True):
             observation, reward, terminated, truncated, _ = _guarded(env.step, action)
             returns[episode] += float(np.asarray(reward).item())
@@ -122,7 +121,12 @@ def _guarded(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 def _batched(policy: Any, deterministic: bool) -> Act:
-    def act(observations: list[Any]) -> Any:
+    in_play: list[int] = []
+
+    def act(observations: list[Any], episodes: list[int]) -> Any:
+        if episodes != in_play and hasattr(policy, "reset_state"):
+            policy.reset_state()
+            in_play[:] = episodes
         is_nested = isinstance(observations[0], Mapping | tuple)
         return policy.get_action(observations if is_nested else np.asarray(observations), deterministic=deterministic)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -31,6 +32,7 @@ Callback = Callable[[Any], object]
 _SECONDS_BETWEEN_SAVES, _SECONDS_BETWEEN_SHOWS = 60.0, 0.25
 # Far from the seeds that `evaluate` uses by default, so that best/ is not chosen on the episodes that later score it.
 _EVALUATION_SEED = 1_000_000
+_FAILED_ASSERTION = re.compile(r"assertion failed: \[(.*)\]")
 
 
 class Learner:
@@ -52,6 +54,7 @@ class Learner:
             notify(f"nothing left to do: the run has made {agent.steps:,} steps. Ask for more steps to extend it.")
             return
         settings.steps, settings.horizon = steps, settings.horizon or steps
+        agent.initialized = True
         self._announce()
         with HeldSignals() as signals, self._learning():
             run.describe()
@@ -76,8 +79,10 @@ class Learner:
         while agent.steps < steps and signals.received is None:
             try:
                 advance()
-            except BaseException:
+            except BaseException as error:
                 run.tear()
+                if isinstance(error, tf.errors.OpError) and (failed := _FAILED_ASSERTION.search(error.message)):
+                    raise RunFailed(f"A check in the graph failed: {failed[1]}") from None
                 raise
             if finished:
                 self._record_episodes()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -60,14 +60,14 @@ class OffPolicyAgent(Agent):
         epochs, batch_size = read_passes(training_epoches, settings.batch_size if batch_size is None else batch_size)
         names = "s", "a", "r", "done", "next_s"
         s, a, r, done, next_s = read_datas(datas, names, self._observation_codec, self._action_codec)
-        columns = s, a, r, np.float32(settings.gamma) * ~done, next_s, np.ones(len(r), np.float32)
+        columns_of = self._given_rows(s, a, r, done, next_s)
         with self._run.between_steps():
             if self._observe is not None:
                 self._observe(s)
             for _ in range(epochs):
                 for rows in np.split(self.rng.permutation(len(r)), range(batch_size, len(r), batch_size)):
                     rounds_before = self.updates // settings.gradient_steps
-                    self._update([column[rows] for column in columns], 1)
+                    self._update(columns_of(rows), 1)
                     rounds = self.updates // settings.gradient_steps
                     self._run_periodic_ops(rounds_before * settings.train_every, rounds * settings.train_every)
         return self._update_logs()
@@ -89,10 +89,25 @@ class OffPolicyAgent(Agent):
         """Run an op after the variables are initialised. A restored checkpoint then overrules what it did."""
         self._starting_ops.append(op)
 
+    def _with_random_actions(self, actions: np.ndarray, epsilon: float) -> np.ndarray:
+        """Replace each of these Discrete actions by a random one, with the chance ``epsilon``."""
+        for env in range(len(actions)):
+            if self.rng.random() < epsilon:
+                actions[env] = self.rng.integers(cast(Any, self.action_space).n)
+        return actions
+
+    def _pretrain(self) -> bool:
+        """Called once the replay has ``learning_starts`` steps. It is called again, with no step, while it is true."""
+        return False
+
     def _build_batch(self) -> None:
         self.replay = self._make_replay()
         self._periodic_ops: list[tuple[int, Callable[[], object]]] = []
         self._starting_ops: list[tf.Operation] = []
+        self._build_minibatch()
+        self._observe = self._statistics_update() if self.settings.normalize_observations else None
+
+    def _build_minibatch(self) -> None:
         codec = self._action_codec
         action = tf.placeholder(codec.dtype, [None, *codec.shape], "action")
         reward, discount, weight = (
@@ -101,7 +116,12 @@ class OffPolicyAgent(Agent):
         stored_next = self._preprocessor.placeholder("next_observation")
         self._inputs = [self._stored_observation, action, reward, discount, stored_next, weight]
         self.batch = Transitions(self.observation, action, reward, discount, self._preprocessor(stored_next), weight)
-        self._observe = self._statistics_update() if self.settings.normalize_observations else None
+
+    def _given_rows(self, *datas: np.ndarray) -> Callable[[np.ndarray], Sequence[np.ndarray]]:
+        """A function from rows of a user's data to a minibatch."""
+        s, a, r, done, next_s = datas
+        columns = s, a, r, np.float32(self.settings.gamma) * ~done, next_s, np.ones(len(r), np.float32)
+        return lambda rows: [column[rows] for column in columns]
 
     def _weights_change_seldom(self) -> bool:
         return self.settings.train_every > self.settings.n_envs and not self.settings.normalize_observations
@@ -111,10 +131,17 @@ class OffPolicyAgent(Agent):
             self._call([op])()
 
     def _make_replay(self) -> UniformReplay:
+        if self.settings.prioritized:
+            return PrioritizedReplay(alpha=self.settings.priority_alpha, **self._replay_keywords())
+        return UniformReplay(**self._replay_keywords())
+
+    def _replay_keywords(self) -> dict[str, Any]:
         settings, observations, actions = self.settings, self._observation_codec, self._action_codec
         stack = settings.frame_stack if isinstance(self._setup.first_env, Preprocessed) else 1
-        arguments = settings.buffer_size, observations.shape, actions.shape
-        keywords: dict[str, Any] = {
+        return {
+            "capacity": settings.buffer_size,
+            "observation_shape": observations.shape,
+            "action_shape": actions.shape,
             "observation_dtype": observations.dtype,
             "action_dtype": actions.dtype,
             "gamma": settings.gamma,
@@ -122,12 +149,12 @@ class OffPolicyAgent(Agent):
             "n_envs": settings.n_envs,
             "frame_stack": stack if is_image(self.observation_space) and np.prod(observations.shape) > 4096 else None,
         }
-        if settings.prioritized:
-            return PrioritizedReplay(*arguments, alpha=settings.priority_alpha, **keywords)
-        return UniformReplay(*arguments, **keywords)
 
     def _advance(self) -> None:
         settings, before = self.settings, self.steps
+        is_warm = self.replay.added >= max(settings.learning_starts, 1)
+        if is_warm and self._pretrain():
+            return
         if self._observe is not None:
             self._observe(self._group.observations)
         if before < settings.learning_starts and settings.init_from is None:
@@ -138,7 +165,7 @@ class OffPolicyAgent(Agent):
         self._run_periodic_ops(before, self.steps)
         rounds = self.steps // settings.train_every - before // settings.train_every
         # Counting the replay's own additions also makes a run that has lost its replay refill it first.
-        if rounds and self.replay.added >= settings.learning_starts:
+        if rounds and (is_warm or (self.replay.added >= settings.learning_starts and not self._pretrain())):
             for count in self._updater.split(rounds * settings.gradient_steps):
                 self._update_from_replay(count)
 

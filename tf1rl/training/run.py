@@ -215,5 +215,6 @@ class Run:
         if self._probe is None:
             if not outputs or stateful_random_ops(extract(list(outputs.values()))):
                 return {}
-            self._probe = Call(self._agent.sess, list(outputs.values()), [acting.observation])
-        return dict(zip(outputs, map(np.asarray, self._probe(np.random.default_rng(0), observations)), strict=True))
+            self._probe = Call(self._agent.sess, list(outputs.values()), acting.inputs)
+        inputs = (observations, acting.zero_state(len(observations)))[: len(acting.inputs)]
+        return dict(zip(outputs, map(np.asarray, self._probe(np.random.default_rng(0), *inputs)), strict=True))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tf1rl.envs.atari import AtariSettings
-from tf1rl.nn.encoders import ACTIVATIONS
+from tf1rl.nn.encoders import ACTIVATIONS, ENCODERS
 from tf1rl.settings import setting
 
 MOST_STEPS = 2_000_000_000  # global_step is an int32
@@ -36,7 +36,7 @@ class RunSettings:
 
 @dataclass
 class LearningSettings:
-    network: str = setting("auto", "mlp, nature_cnn, nature_cnn_same, module:function, or auto: a CNN for images")
+    network: str = setting("auto", f"{', '.join(ENCODERS)}, module:function, or auto: by the observations")
     trunk: tuple[int, ...] = setting((), "widths of dense layers that end the network", least=1, most=16_384)
     trunk_activation: str = setting("relu", "their activation", choices=tuple(ACTIVATIONS))
     hidden: tuple[int, ...] = setting(

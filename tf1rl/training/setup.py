@@ -16,7 +16,7 @@ from tf1rl.envs.workers import Process, Workers
 from tf1rl.errors import Error, nearest
 from tf1rl.files import absolute, shown
 from tf1rl.machine import usable_cores
-from tf1rl.nn.encoders import SMALLEST_CNN_IMAGE, Encoder, choose_encoder
+from tf1rl.nn.encoders import SMALLEST_CNN_IMAGE, SMALLEST_IMPALA_IMAGE, Encoder, choose_encoder
 from tf1rl.saving import checkpoints_in
 from tf1rl.settings import Setting, declared, read_all
 from tf1rl.training.config import RunConfig
@@ -94,7 +94,7 @@ def set_up(
     settings = agent_class.Settings(**{**inherited, **given})
     first_env = source.make(settings, settings.env_kwargs)
     if settings.network == "auto":
-        settings.network = _network_for(ObservationCodec(first_env.observation_space))
+        settings.network = _network_for(ObservationCodec(first_env.observation_space), source.family)
     encoder = choose_encoder(network if callable(network) else settings.network)
     has_own_widths = "hidden" in given or saved is not None or inherited.get("network") == settings.network
     if encoder.hidden is not None and not has_own_widths:
@@ -143,7 +143,7 @@ def _settings_of(warm_start: WarmStart, known: Mapping[str, Setting], given: Map
 def _preset(path: Path | None, name: str | None, source: EnvSource) -> tuple[str | None, Mapping[str, Any]]:
     presets = read_mapping(Path(path)) if path else {}
     if name == "auto":
-        name = next((name for name in (source.id, "atari" if source.is_atari else None) if name in presets), None)
+        name = next((name for name in (source.id, source.family) if name in presets), None)
     elif name is not None and name not in presets:
         raise Error(f"Unknown preset {name}.{nearest(name, [*presets, 'auto', 'none'])}")
     return name, {} if name is None else presets[name]
@@ -159,9 +159,14 @@ def _ends_in_proportion(inherited: Any, given: Mapping[str, Any]) -> dict[str, f
     }
 
 
-def _network_for(codec: ObservationCodec) -> str:
-    sides = [sorted(shape_of(leaf))[-2] for _, leaf in codec.leaves if is_image(leaf)]
-    return "nature_cnn" if max(sides, default=0) >= SMALLEST_CNN_IMAGE else "mlp"
+def _network_for(codec: ObservationCodec, family: str | None) -> str:
+    images = [shape_of(leaf) for _, leaf in codec.leaves if is_image(leaf)]
+    side = max((sorted(shape)[-2] for shape in images), default=0)
+    if family == "minigrid" and 0 < side < SMALLEST_CNN_IMAGE and all(shape[-1] == 3 for shape in images):
+        return "minigrid_bow"
+    if side >= SMALLEST_CNN_IMAGE and family != "procgen":
+        return "nature_cnn"
+    return "impala" if side >= SMALLEST_IMPALA_IMAGE else "mlp"
 
 
 def _function_name(function: Any) -> str:

@@ -111,6 +111,7 @@ class WarmStart:
             {**policy.outputs(observations), "actions": policy.get_action(observations).astype(np.float64)}
             for policy in (self._policy, agent.policy)
         )
+        agent.policy.reset_state()
         compared = (old.keys() & new.keys()) - ({"values"} if self._blueprint and not self._blueprint.value else set())
         for name in sorted(compared):
             tolerance = 1e-3 * max(1.0, float(np.abs(old[name]).max()))
