@@ -9,13 +9,14 @@ VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "tf1rl" / "__init__.py").r
 EXTRAS = {
     "atari": ["ale-py>=0.10", "opencv-python-headless"],
     "box2d": ["gymnasium[box2d]"],
+    "compat": ["gymnasium[classic-control]", "joblib", "numpy<2.4", "pandas", "scipy", "tf-keras"],
     "envpool": ["envpool>=1.2"],
     "minigrid": ["minigrid>=3"],
     "mujoco": ["gymnasium[mujoco]"],
     "onnx": ["onnx", "onnxruntime", "tf2onnx"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
-TESTED = ["atari", "box2d", "minigrid", "onnx", "video"]
+TESTED = ["atari", "box2d", "compat", "minigrid", "onnx", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
 

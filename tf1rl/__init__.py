@@ -53,7 +53,7 @@ _HOMES = {
     "load": "loading",
     "setting": "settings",
 }
-_PACKAGES = ("distributions", "nn", "ops", "policies", "replay")
+_PACKAGES = ("compat", "distributions", "nn", "ops", "policies", "replay")
 
 
 def __getattr__(name: str) -> Any:

@@ -16,6 +16,7 @@ _COMMANDS = {
     "eval": ("evaluate", "play a run or an old checkpoint, and print its score"),
     "inspect": ("inspect", "say what a checkpoint holds, and how to play it"),
     "export": ("export", "write a policy as a SavedModel, ONNX or .npz"),
+    "run": ("run", "run a script from the days of TensorFlow 1 and gym, unedited"),
 }
 
 

@@ -113,6 +113,15 @@ class Distribution(Grouped, ABC):
     def entropy(self) -> tf.Tensor:
         return self._grouped(tf.reduce_sum, self._entropy())
 
+    def kl(self, other: "Distribution") -> tf.Tensor:
+        """The Kullback-Leibler divergence from this to another of its class."""
+        if type(other) is not type(self):
+            raise InvalidValue(f"kl needs another {type(self).__name__}, but got a {type(other).__name__}.")
+        return self._grouped(tf.reduce_sum, self._kl(other))
+
+    def _kl(self, other: Any) -> tf.Tensor:
+        raise NotImplementedError(f"{type(self).__name__} has no KL divergence.")
+
     @abstractmethod
     def mode(self) -> tf.Tensor:
         """The most likely value."""

@@ -51,3 +51,7 @@ class Normal(Distribution):
 
     def _entropy(self) -> tf.Tensor:
         return tf.zeros_like(self.mean) + (self.logstd + _HALF_LOG_2PI + 0.5)
+
+    def _kl(self, other: "Normal") -> tf.Tensor:
+        spread = (tf.square(self.std) + tf.square(self.mean - other.mean)) / tf.square(other.std)
+        return other.logstd - self.logstd + 0.5 * (spread - 1)

@@ -29,6 +29,9 @@ class Bernoulli(Distribution):
     def _entropy(self) -> tf.Tensor:
         return -self._expected_log_prob(tf.sigmoid(self.logits))
 
+    def _kl(self, other: "Bernoulli") -> tf.Tensor:
+        return -self._entropy() - other._expected_log_prob(tf.sigmoid(self.logits))
+
     def _expected_log_prob(self, ones: tf.Tensor) -> tf.Tensor:
         return ones * tf.log_sigmoid(self.logits) + (1 - ones) * tf.log_sigmoid(-self.logits)
 
@@ -57,6 +60,9 @@ class _OneOfMany(Distribution):
 
     def _entropy(self) -> tf.Tensor:
         return -self._expected_log_prob(tf.nn.softmax(self.logits))
+
+    def _kl(self, other: "_OneOfMany") -> tf.Tensor:
+        return -self._entropy() - other._expected_log_prob(tf.nn.softmax(self.logits))
 
     def _expected_log_prob(self, weights: tf.Tensor) -> tf.Tensor:
         # A category that is masked with -inf has no weight, and must add 0 rather than NaN.
@@ -108,3 +114,6 @@ class MultiCategorical(Distribution):
 
     def _entropy(self) -> tf.Tensor:
         return tf.add_n([choice.entropy() for choice in self._choices])
+
+    def _kl(self, other: "MultiCategorical") -> tf.Tensor:
+        return tf.add_n([ours.kl(theirs) for ours, theirs in zip(self._choices, other._choices, strict=True)])

@@ -1,9 +1,22 @@
 """Running statistics, held in variables so that they are part of every checkpoint."""
 
+from typing import Any
+
 import tensorflow.compat.v1 as tf
 
 LIMIT = 10.0
 _EPSILON = 1e-8
+
+
+def merged(mean: Any, variance: Any, count: Any, new_mean: Any, new_variance: Any, new_count: Any) -> tuple[Any, ...]:
+    """The mean, variance and count of two samples together, by the formula of Chan, Golub and LeVeque."""
+    total = count + new_count
+    share, shift = new_count / total, new_mean - mean
+    return (
+        mean + share * shift,
+        (1 - share) * variance + share * new_variance + share * (1 - share) * (shift * shift),
+        total,
+    )
 
 
 class RunningMoments:
@@ -18,14 +31,11 @@ class RunningMoments:
             self.count = variable("count", [], 0)
 
     def update(self, batch: tf.Tensor) -> tf.Operation:
-        """An op that merges in a batch, by the formula of Chan, Golub and LeVeque."""
+        """An op that merges in a batch."""
         batch = tf.cast(batch, tf.float64)
         batch_mean, batch_variance = tf.nn.moments(batch, [0])
         batch_count = tf.cast(tf.shape(batch)[0], tf.float64)
-        count = self.count + batch_count
-        share, shift = batch_count / count, batch_mean - self.mean
-        mean = self.mean + share * shift
-        variance = (1 - share) * self.variance + share * batch_variance + share * (1 - share) * tf.square(shift)
+        mean, variance, count = merged(self.mean, self.variance, self.count, batch_mean, batch_variance, batch_count)
         with tf.control_dependencies([mean, variance]):
             return tf.group(self.mean.assign(mean), self.variance.assign(variance), self.count.assign(count))
 

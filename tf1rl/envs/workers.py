@@ -23,6 +23,12 @@ _SECONDS_TO_CLOSE = 5
 class WorkerFailure(Exception):
     """What went wrong in a worker. An exception itself may not survive the journey, so its text does."""
 
+    @classmethod
+    def of(cls, error: BaseException) -> "WorkerFailure":
+        failure = cls(f"{type(error).__name__}: {error}")
+        vars(failure)["__notes__"] = [traceback.format_exc()]
+        return failure
+
 
 class Channel(Protocol):
     """The way to one worker. Each ``send`` is answered by one ``receive``."""
@@ -47,9 +53,7 @@ class Host:
                 self._envs.append(self._make())
             return [self._answer(*request) for request in requests]
         except (Exception, SystemExit) as error:
-            failure = WorkerFailure(f"{type(error).__name__}: {error}")
-            failure.__notes__ = [traceback.format_exc()]
-            return [failure] * len(requests)
+            return [WorkerFailure.of(error)] * len(requests)
 
     def close(self) -> None:
         while self._envs:
@@ -113,9 +117,12 @@ class Workers:
 
 
 class Process:
-    """A worker on this machine. Unlike ``multiprocessing``, it does not import the user's main script again."""
+    """A worker on this machine. Unlike ``multiprocessing``, it does not import the user's main script again.
 
-    def __init__(self, host: Host) -> None:
+    ``host`` is a ``Host``, or anything else with its ``answer`` and ``close``.
+    """
+
+    def __init__(self, host: object) -> None:
         import cloudpickle  # which comes with Gymnasium
 
         try:
@@ -131,7 +138,7 @@ class Process:
         self._requests, self._answers = self._process.stdin, self._process.stdout
         self._write(packed)
 
-    def send(self, requests: list[Request]) -> None:
+    def send(self, requests: list[Any]) -> None:
         self._write(pickle.dumps(requests))
 
     def receive(self) -> list[Any]:

@@ -25,7 +25,9 @@ def from_pickle(unpickled: Unpickled) -> Contents | None:
     value = unpickled.value
     if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], bytes) and looks_like_zip(value[0]):
         variables = _act_variables(read_members(value[0]))
-        find = functools.partial(find_policy, variables, recorded_activation=_trunk_activation(unpickled.records))
+        named = value[1].get("activation") if isinstance(value[1], dict) else None  # as tf1rl.compat writes it
+        activation = named if named in list(ACTIVATIONS) else _trunk_activation(unpickled.records)
+        find = functools.partial(find_policy, variables, recorded_activation=activation)
         return Contents("baselines act pickle", variables, find, "deepq")
     arrays = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
     if not arrays or not all(isinstance(array, Record | float | int) for array in arrays):

@@ -39,6 +39,10 @@ class Ring:
                 array[slots] = values
         self.end += count
 
+    def retype(self, name: str, dtype: npt.DTypeLike) -> None:
+        self.columns[name] = self.columns[name].astype(dtype)
+        self._arrays = tuple(self.columns.values())
+
     def read(self, start: int, end: int) -> dict[str, np.ndarray]:
         return {name: array[self._slots(start, end)] for name, array in self.columns.items()}
 

@@ -24,7 +24,7 @@ class CsvLog:
 
     def __init__(self, path: Path, columns: Sequence[str], rows: int, preamble: str = "") -> None:
         header, kept = _read(path)
-        if header and not set(columns[:2]) <= set(header):
+        if header and columns[0] not in header:
             aside = unused_name(path, "edited")
             os.replace(path, aside)
             notify(f"{shown(path)} is no longer as tf1rl wrote it, so it is now {aside.name}, and a new one begins.")
@@ -59,7 +59,7 @@ class CsvLog:
                     os.fsync(file.fileno())
 
 
-def monitor_preamble(started: float, env_name: str) -> str:
+def monitor_preamble(started: float, env_name: str | None) -> str:
     return "#" + json.dumps({"t_start": started, "env_id": env_name}) + "\n"
 
 

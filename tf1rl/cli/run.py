@@ -1,0 +1,76 @@
+"""``tf1rl run``."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tf1rl.compat import importing, notebook
+from tf1rl.errors import Error, RunFailed, printable
+from tf1rl.files import absolute, shown
+
+_HELP = """\
+usage: {program} [--check] SCRIPT [ARGS]
+       {program} [--check] -m MODULE [ARGS]
+
+Run a script or a notebook from the days of TensorFlow 1 and gym, unedited. All that follows it is its own.
+This executes the script with your rights, and is not a sandbox.
+
+options:
+  --check   run nothing, but list the names that it uses and that are not supplied"""
+
+
+def main(arguments: Sequence[str], program: str) -> None:
+    only_checks = arguments[:1] == ["--check"]
+    words = list(arguments[only_checks:])
+    if words[:1] in (["-h"], ["--help"]):
+        print(_HELP.format(program=program))
+        return
+    if len(words) > 1 and words[0] in ("python", "python3") and not Path(words[0]).is_file():
+        del words[0]  # as in a command that is pasted from an old README
+    if not words or words == ["-m"] or (words[0].startswith("-") and words[0] != "-m"):
+        raise Error(f"Name the script first: {program} [--check] SCRIPT [ARGS], or {program} -m MODULE [ARGS].")
+    path = None if words[0] == "-m" else absolute(words[0])
+    if path is not None and not (path.is_file() or (path / "__main__.py").is_file()):
+        raise Error(f"There is no script {shown(path)}." + " For a module, put -m before it." * (path.suffix != ".py"))
+    if only_checks:
+        _check(path, words[1] if path is None else "")
+    elif path is not None and path.suffix == ".ipynb":
+        notebook.code_cells(path)  # a mistake here gets one line
+        _become_python("-m", notebook.__name__, *words)
+    else:
+        _become_python(*words)
+
+
+def _become_python(*arguments: str) -> None:
+    """The script gets a Python of its own, and so its signals, children, tracebacks and exit status are its own."""
+    command, variables = [sys.executable, *arguments], os.environ | importing.environment()
+    if os.name != "nt":
+        os.execve(sys.executable, command, variables)
+    sys.exit(subprocess.call(command, env=variables))
+
+
+def _check(path: Path | None, module: str) -> None:
+    from tf1rl.compat.checking import Checker
+
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    if path is not None:
+        path = path / "__main__.py" if path.is_dir() else path
+        (checker := Checker(path.parent)).read(path)
+    else:
+        top = module.partition(".")[0]
+        spec = importing.own_module(top, [os.getcwd()]) or (
+            importlib.util.find_spec(top) if top.isidentifier() else None
+        )
+        if spec is None:
+            raise Error(f"There is no module {module}.")
+        root = Path(next(iter(spec.submodule_search_locations or [str(spec.origin)]))).parent
+        (checker := Checker(root)).follow(f"{module}.__main__", root)
+    for message, place in checker.problems.items():
+        print(printable(f"{place}: {message}"))
+    files = f"{len(checker.files)} file" + "s" * (len(checker.files) != 1)
+    if checker.problems:
+        raise RunFailed(f"{len(checker.problems)} to mend, in {files}.")
+    print(f"Nothing is missing in {files}, as far as reading can tell.")

@@ -1,0 +1,33 @@
+"""Importing this turns the process's TensorFlow into that of version 1.15."""
+
+import importlib.util
+import logging
+import warnings
+from types import SimpleNamespace
+
+from tf1rl.errors import missing_extra
+
+if importlib.util.find_spec("tf_keras") is None:
+    raise ImportError(str(missing_extra("Running TensorFlow 1 code", "compat")))
+
+import tensorflow.compat.v1 as tf
+
+from tf1rl.nn.slim import mend_slim
+
+__all__ = ["tf"]
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """That TensorFlow 1 is deprecated is known to whoever runs it."""
+    return "deprecated" not in record.getMessage()
+
+
+tf.get_logger().addFilter(_is_news)
+warnings.filterwarnings("ignore", ".* is deprecated", module="tensorflow|tf_keras|tf_slim")
+warnings.filterwarnings(
+    "ignore", r"`(tf\.(nn\.rnn_cell|layers)\.\w+|layer\.\w+|Model\.state_updates)` .*(is deprecated|will be removed)"
+)
+tf.disable_v2_behavior()
+mend_slim()
+# Scripts branch on the version, and this is the one whose names they get.
+version = SimpleNamespace(__version__="1.15.5", VERSION="1.15.5")

@@ -1,0 +1,1 @@
+"""gym 0.15's interface, over Gymnasium."""

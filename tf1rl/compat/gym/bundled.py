@@ -1,0 +1,118 @@
+"""Gymnasium's environments under gym's interface."""
+
+import importlib
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tf1rl.compat.gym import window
+from tf1rl.compat.gym.core import Env
+from tf1rl.compat.gym.spaces import old_space
+from tf1rl.compat.gym.utils import np_random
+
+
+class Bundled(Env):
+    """Attributes that it lacks, such as ``state`` or ``x_threshold``, are read and written on the one within."""
+
+    def __init__(self, inner: Any) -> None:
+        vars(self).update(_inner=inner, _window=window.Window(), _next_seed=None)
+        self.observation_space, self.action_space = old_space(inner.observation_space), old_space(inner.action_space)
+        modes, rate = inner.metadata.get("render_modes", []), inner.metadata.get("render_fps", 30)
+        self.metadata, self.viewer = {"render.modes": modes, "video.frames_per_second": rate}, None
+        self._is_atari, self._was_double = hasattr(inner, "ale"), "classic_control" in type(inner).__module__
+        if hasattr(inner, "P"):
+            self.nS, self.nA = self.observation_space.n, self.action_space.n
+        inner.np_random, _ = np_random()
+        self._has_started = False
+        if "toy_text" in type(inner).__module__:  # these could be stepped and shown without a reset
+            Bundled.reset(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if "_inner" not in vars(self) or name.startswith("__"):  # while it is copied
+            raise AttributeError(name)
+        return getattr(self._inner, name.replace("steps_beyond_done", "steps_beyond_terminated"))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        name = name.replace("steps_beyond_done", "steps_beyond_terminated")
+        is_shared = "_inner" in vars(self) and (name == "state" or hasattr(self._inner, name))
+        if is_shared and name != "viewer" and not hasattr(Bundled, name):
+            setattr(self._inner, name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def seed(self, seed: int | None = None) -> list[int]:
+        self._inner.np_random, seed = np_random(seed)
+        self._next_seed = seed % 2**31 if self._is_atari else None  # the emulator is seeded by a reset
+        return [seed]
+
+    def reset(self) -> Any:
+        generator = self._inner.np_random
+        observation, _ = self._inner.reset(seed=self._next_seed)
+        self._inner.np_random, self._next_seed, self._has_started = generator, None, True
+        return self._observed(observation)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, dict[str, Any]]:
+        if self._is_atari:
+            action = int(np.asarray(action).item())
+        observation, reward, terminated, truncated, info = self._inner.step(action)
+        if self._is_atari:
+            info = {"ale.lives": info["lives"]}
+        return self._observed(observation), reward, bool(terminated or truncated), info
+
+    def render(self, mode: str = "human", close: bool = False) -> Any:
+        if close:
+            return self._window.close()
+        if mode != "human":
+            return self._rendered(mode)
+        if "ansi" in self.metadata["render.modes"]:
+            return print(self._rendered("ansi"))
+        return self._has_started and self._window.show(lambda: self._rendered("rgb_array"))
+
+    def close(self) -> None:
+        self._window.close()
+        if getattr(self._inner, "screen", None) is None:  # or it would shut pygame down for all, and never draw again
+            self._inner.close()
+
+    def _rendered(self, mode: str) -> Any:
+        if mode not in self.metadata["render.modes"]:
+            raise gymnasium.error.UnsupportedMode(f"{self} has no render mode {mode}.")
+        window.prepare_pygame()
+        self._inner.render_mode = mode
+        try:
+            return self._inner.render()
+        finally:
+            self._inner.render_mode = None
+
+    def _observed(self, observation: Any) -> Any:
+        if not self._was_double:
+            return observation
+        # Where the observation is the state, it gets its last digits back.
+        state = np.array(self._inner.state, np.float64)
+        is_state = state.shape == observation.shape and (state.astype(np.float32) == observation).all()
+        return state if is_state else observation.astype(np.float64)
+
+
+class _Classes:
+    """``CartPoleEnv`` and its kin, for scripts that make or subclass them directly."""
+
+    def __getattr__(self, name: str) -> Any:
+        homes = {str(spec.entry_point) for spec in gymnasium.registry.values()} | {"ale_py.env:AtariEnv"}
+        # The oldest version of a class is the closest.
+        home = min(
+            (home for home in homes if home.endswith(f":{name}") and not home.endswith(f"_v3:{name}")), default=""
+        )
+        if name == "generate_random_map":
+            return importlib.import_module("gymnasium.envs.toy_text.frozen_lake").generate_random_map
+        if not home:
+            raise AttributeError(name)
+        new_class = gymnasium.envs.registration.load_env_creator(home)
+
+        def initialise(self: Bundled, *arguments: Any, **keywords: Any) -> None:
+            Bundled.__init__(self, new_class(*arguments, **keywords))
+
+        setattr(self, name, type(name, (Bundled,), {"__init__": initialise}))
+        return getattr(self, name)
+
+
+classes = _Classes()

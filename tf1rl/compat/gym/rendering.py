@@ -1,0 +1,162 @@
+"""``gym.envs.classic_control.rendering``, with which users' own environments draw. Pillow takes OpenGL's place."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from tf1rl.compat.gym.window import Window
+
+
+class Transform:
+    def __init__(self, translation: Any = (0.0, 0.0), rotation: float = 0.0, scale: Any = (1, 1)) -> None:
+        self.translation, self.rotation, self.scale = translation, rotation, scale
+
+    def set_translation(self, newx: Any, newy: Any) -> None:
+        self.translation = float(newx), float(newy)
+
+    def set_rotation(self, new: Any) -> None:
+        self.rotation = float(new)
+
+    def set_scale(self, newx: Any, newy: Any) -> None:
+        self.scale = float(newx), float(newy)
+
+    def _apply(self, points: np.ndarray) -> np.ndarray:
+        cos, sin = math.cos(self.rotation), math.sin(self.rotation)
+        return points * self.scale @ np.array([[cos, sin], [-sin, cos]]) + self.translation
+
+
+class Geom:
+    def __init__(self, v: Sequence[Any] = ()) -> None:
+        self.v, self._colour, self._width = v, (0, 0, 0, 255), 1
+        self.attrs: list[Transform] = []
+
+    def add_attr(self, attr: Transform) -> None:
+        self.attrs.append(attr)
+
+    def set_color(self, r: float, g: float, b: float, alpha: float = 1) -> None:
+        red, green, blue, opacity = np.rint(255 * np.clip([r, g, b, alpha], 0, 1)).astype(int).tolist()
+        self._colour = red, green, blue, opacity
+
+    def set_linewidth(self, x: float) -> None:
+        self._width = round(x)
+
+    def _draw(self, canvas: Any, outer: Sequence[Transform], colour: Any = None) -> None:
+        points = np.array(self.v, float)
+        for transform in (*self.attrs, *outer):
+            points = transform._apply(points)
+        self._stroke(canvas, [*map(tuple, points.tolist())], colour or self._colour)
+
+    def _stroke(self, canvas: Any, points: list[Any], colour: Any) -> None:
+        canvas.polygon(points, colour)
+
+
+class FilledPolygon(Geom):
+    pass
+
+
+class PolyLine(Geom):
+    def __init__(self, v: Sequence[Any], close: bool) -> None:
+        super().__init__(v)
+        self.close = close
+
+    def _stroke(self, canvas: Any, points: list[Any], colour: Any) -> None:
+        canvas.line(points + points[:1] * self.close, colour, self._width)
+
+
+class Line(PolyLine):
+    def __init__(self, start: Any = (0.0, 0.0), end: Any = (0.0, 0.0)) -> None:
+        super().__init__([start, end], False)
+
+
+class Compound(Geom):
+    def __init__(self, gs: Sequence[Geom]) -> None:
+        super().__init__()
+        self.gs = gs
+
+    def _draw(self, canvas: Any, outer: Sequence[Transform], colour: Any = None) -> None:
+        for geom in self.gs:
+            geom._draw(canvas, [*self.attrs, *outer], colour or self._colour)
+
+
+def make_polygon(v: Sequence[Any], filled: bool = True) -> Geom:
+    return FilledPolygon(v) if filled else PolyLine(v, True)
+
+
+def make_polyline(v: Sequence[Any]) -> Geom:
+    return PolyLine(v, False)
+
+
+def make_circle(radius: float = 10, res: int = 30, filled: bool = True) -> Geom:
+    angles = np.linspace(0, math.tau, res, endpoint=False)
+    return make_polygon((radius * np.stack([np.cos(angles), np.sin(angles)], axis=1)).tolist(), filled)
+
+
+def make_capsule(length: float, width: float) -> Geom:
+    half, far_end = width / 2, make_circle(width / 2)
+    far_end.add_attr(Transform((length, 0)))
+    return Compound(
+        [make_polygon([(0, -half), (0, half), (length, half), (length, -half)]), make_circle(half), far_end]
+    )
+
+
+class SimpleImageViewer:
+    def __init__(self, display: Any = None, maxwidth: int = 500) -> None:
+        self._window, self.isopen = Window(), True
+
+    def imshow(self, arr: np.ndarray) -> None:
+        self._window.show(lambda: arr)
+
+    def close(self) -> None:
+        self._window.close()
+        self.isopen = False
+
+
+class Viewer(SimpleImageViewer):
+    def __init__(self, width: int, height: int, display: Any = None) -> None:
+        super().__init__()
+        self.width, self.height, self.transform = int(width), int(height), Transform()
+        self.geoms: list[Geom] = []
+        self.onetime_geoms: list[Geom] = []
+
+    def set_bounds(self, left: float, right: float, bottom: float, top: float) -> None:
+        across, up = self.width / (right - left), self.height / (top - bottom)
+        self.transform = Transform((-left * across, -bottom * up), 0, (across, up))
+
+    def add_geom(self, geom: Geom) -> None:
+        self.geoms.append(geom)
+
+    def add_onetime(self, geom: Geom) -> None:
+        self.onetime_geoms.append(geom)
+
+    def draw_circle(self, radius: float = 10, res: int = 30, filled: bool = True, **attrs: Any) -> Geom:
+        return self._once(make_circle(radius, res, filled), **attrs)
+
+    def draw_polygon(self, v: Sequence[Any], filled: bool = True, **attrs: Any) -> Geom:
+        return self._once(make_polygon(v, filled), **attrs)
+
+    def draw_polyline(self, v: Sequence[Any], **attrs: Any) -> Geom:
+        return self._once(make_polyline(v), **attrs)
+
+    def draw_line(self, start: Any, end: Any, **attrs: Any) -> Geom:
+        return self._once(Line(start, end), **attrs)
+
+    def render(self, return_rgb_array: bool = False) -> Any:
+        self._window.show(self._frame)
+        result = self._frame() if return_rgb_array else self.isopen
+        self.onetime_geoms = []
+        return result
+
+    def _once(self, geom: Geom, color: Any = (0, 0, 0), linewidth: float = 1) -> Geom:
+        geom.set_color(*color)
+        geom.set_linewidth(linewidth)
+        self.add_onetime(geom)
+        return geom
+
+    def _frame(self) -> np.ndarray:
+        image = Image.new("RGB", (self.width, self.height), "white")
+        for geom in (*self.geoms, *self.onetime_geoms):
+            geom._draw(ImageDraw.Draw(image, "RGBA"), [self.transform])
+        return np.array(image)[::-1]

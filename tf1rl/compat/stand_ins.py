@@ -1,0 +1,109 @@
+"""Module objects under the old names, which look each name up when it is first used."""
+
+import functools
+import importlib
+import inspect
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from tf1rl.compat.names import ALIASES, GONE, MODULES, OF_TENSORFLOW, REPLACEMENTS
+from tf1rl.errors import nearest
+
+
+class StandIn(ModuleType):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.__path__ = []
+
+    def __getattr__(self, name: str) -> Any:
+        dotted = f"{self.__name__}.{name}"
+        if name == "__all__":
+            return sorted({name for source in self._sources() for name in _public_names(source)})
+        if dotted in MODULES or dotted in ALIASES:
+            value = stand_in(dotted)
+        else:
+            owner = next((source for source in self._sources() if _offers(source, name)), None)
+            if owner is None:
+                raise AttributeError(not_supplied(dotted, dir(self)))
+            value = getattr(owner, name)
+        setattr(self, name, value)
+        return value
+
+    def __dir__(self) -> list[str]:
+        parts = (dotted.rpartition(".") for dotted in (*MODULES, *ALIASES))
+        return sorted({*self.__all__, *(name for parent, _, name in parts if parent == self.__name__)})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return stand_in, (self.__name__,)
+
+    def _sources(self) -> Iterator[Any]:
+        if self.__name__.partition(".")[0] in (*OF_TENSORFLOW, "zhusuan"):
+            importlib.import_module("tf1rl.compat.graph_mode")
+        for source in MODULES[self.__name__]:
+            module, _, name = source.partition(":")
+            yield getattr(importlib.import_module(module), name) if name else _imported(module)
+
+
+def stand_in(name: str) -> StandIn:
+    return _only(ALIASES.get(name, name))
+
+
+_only = functools.cache(StandIn)
+
+
+def resolve(dotted: str) -> Any:
+    """The module that an old script means by this name."""
+    top, *rest = dotted.split(".")
+    found: Any = stand_in(top)
+    for place, name in enumerate(rest, 2):
+        here = ".".join([top, *rest][:place])
+        if not hasattr(found, name):  # a part of a living package, which that package does not import by itself
+            inner = found.__name__ if not isinstance(found, StandIn) else here.rpartition(".")[0]
+            if top in GONE or here.startswith(("tensorflow.contrib", "scipy.misc", "keras")):
+                raise ModuleNotFoundError(not_supplied(here, dir(found)), name=here)
+            try:
+                setattr(found, name, importlib.import_module(f"{inner}.{name}"))
+            except ModuleNotFoundError:
+                raise ModuleNotFoundError(not_supplied(here, dir(found)), name=here) from None
+        found = getattr(found, name)
+    return found
+
+
+def not_supplied(dotted: str, neighbours: list[str]) -> str:
+    known = max((name for name in REPLACEMENTS if f"{dotted}.".startswith(f"{name}.")), key=len, default=None)
+    hint = f" In its place, use {REPLACEMENTS[known]}." if known else nearest(dotted.rpartition(".")[2], neighbours)
+    return f"{dotted} is not supplied by tf1rl.compat.{hint}"
+
+
+def _imported(dotted: str) -> Any:
+    """A module, also one that is only an attribute of its parent."""
+    parent, _, name = dotted.rpartition(".")
+    try:
+        return importlib.import_module(dotted)
+    except ModuleNotFoundError as error:
+        if error.name != dotted or not parent:
+            raise
+        return getattr(_imported(parent), name)
+
+
+def _is_ours(source: Any) -> bool:
+    return isinstance(source, ModuleType) and source.__name__.startswith("tf1rl.compat.")
+
+
+def _offers(source: Any, name: str) -> bool:
+    is_hidden = _is_ours(source) and name != "__version__" and name not in _public_names(source)
+    return not is_hidden and hasattr(source, name)
+
+
+def _public_names(source: Any) -> list[str]:
+    """One of our own modules offers what compat defines, and not the other things that it imports."""
+    names = [name for name in getattr(source, "__all__", None) or dir(source) if not name.startswith("_")]
+    if not _is_ours(source) or hasattr(source, "__all__"):
+        return names
+    values = {name: getattr(source, name) for name in names if not inspect.ismodule(getattr(source, name))}
+    return [
+        name
+        for name, value in values.items()
+        if getattr(value, "__module__", "tf1rl.compat").startswith("tf1rl.compat")
+    ]

@@ -1,0 +1,1 @@
+"""Holds only sitecustomize.py, since this folder goes on PYTHONPATH."""
