@@ -41,9 +41,8 @@ class DRQN(SequenceAgent):
         q_values, next_state = self.online(self._perceive(self.observation), state)
         q_values = tf.squeeze(q_values, axis=1)
         greedy = tf.argmax(q_values, axis=1, output_type=tf.int32)
-        self._set_policy(
-            greedy, ops.epsilon_greedy(q_values, self.settings.final_epsilon), next_state, q_values=q_values
-        )
+        sample = ops.epsilon_greedy(q_values, self.settings.final_epsilon)
+        self._set_policy(greedy, sample, next_state=next_state, q_values=q_values)
         self._act = self._call([greedy], observed=True)
 
     def _build_algorithm(self) -> None:

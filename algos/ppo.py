@@ -49,7 +49,7 @@ class PPO(OnPolicyAgent):
             outputs = {"mean": policy.mean, "log_std": tf.broadcast_to(policy.logstd, tf.shape(policy.mean))}
         else:
             outputs = {"logits": policy.logits}
-        self._set_policy(policy.mode(), policy.fed_sample(), next_state, values=value, **outputs)
+        self._set_policy(policy.mode(), policy.fed_sample(), next_state=next_state, values=value, **outputs)
         self._set_critic(value, policy.log_prob(self.batch.action))
 
     def _build_algorithm(self) -> None:

@@ -180,6 +180,7 @@ class Agent(Base):
         self,
         action: tf.Tensor,
         sample: tf.Tensor | None = None,
+        *,
         next_state: tf.Tensor | None = None,
         **outputs: tf.Tensor,
     ) -> None:
