@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import tf1rl
-from algos import DDPG, DQN, PPO
+from algos import DDPG, DQN, DRQN, PPO, Keypoint
+from tf1rl.envs.ids import current_id
 from tf1rl.settings import declared, read_all
 from tf1rl.yaml_files import read_mapping
 
@@ -120,14 +121,13 @@ def test_bad_yaml(tmp_path, content, message):
         read_mapping(tmp_path / "a.yml")
 
 
-@pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG])
+@pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG, DRQN, Keypoint])
 def test_every_preset_is_valid_and_every_setting_has_help(algorithm):
-    import gymnasium
-
     known = declared(algorithm.Settings)
     assert all(setting.rules.help for setting in known.values())
     presets = read_mapping(algorithm.presets)
     assert algorithm.default_env in presets
     for name, preset in presets.items():
-        assert name == "atari" or name in gymnasium.registry
-        assert algorithm.Settings(**read_all(preset, known, name)).steps == read_all(preset, known, name)["steps"]
+        assert name in ("atari", "minigrid", "procgen") or current_id(name) == name
+        values = read_all(preset, known, name)
+        assert vars(algorithm.Settings(**values)).items() >= values.items()

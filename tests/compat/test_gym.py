@@ -81,6 +81,7 @@ def test_a_table_of_transitions_is_an_environment():
 def test_spaces_are_as_lenient_as_they_were():
     box = gym.spaces.Box(-1, 1, [2])
     assert box.contains(np.zeros(2))
+    assert gym.make("CartPole-v0").observation_space.high[1] == np.finfo(np.float32).max
     assert [0.5, 2] not in box
     assert gym.spaces.Box(0, 1e40, (1,)).high == np.inf
 

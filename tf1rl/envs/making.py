@@ -83,9 +83,9 @@ class EnvSource:
             cause = str(error).partition(" was raised from")[0]
             raise Error(f"{self.name} does not take the keywords {dict(keywords)}: {cause}") from None
         self.family = _family_of(env) or self.family
-        is_first, self._has_made_one = not self._has_made_one, True
         if atari.shows_raw_frames(env):
             return atari.Preprocessed(env, preprocessing)
+        is_first, self._has_made_one = not self._has_made_one, True
         if self.is_atari and env.observation_space.shape == (210, 160, 3) and is_first:
             notify("this Atari game skips frames by itself, so it is not preprocessed. Pass its id, or frameskip=1.")
         if minigrid.shows_mission(env):

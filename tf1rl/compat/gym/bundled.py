@@ -8,7 +8,7 @@ import numpy as np
 
 from tf1rl.compat.gym import window
 from tf1rl.compat.gym.core import Env
-from tf1rl.compat.gym.spaces import old_space
+from tf1rl.compat.gym.spaces import Box, old_space
 from tf1rl.compat.gym.utils import np_random
 
 
@@ -21,6 +21,8 @@ class Bundled(Env):
         modes, rate = inner.metadata.get("render_modes", []), inner.metadata.get("render_fps", 30)
         self.metadata, self.viewer = {"render.modes": modes, "video.frames_per_second": rate}, None
         self._is_atari, self._was_double = hasattr(inner, "ale"), "classic_control" in type(inner).__module__
+        if self._was_double:  # CartPole's speeds had the largest float for a bound, and not infinity
+            self.observation_space = Box(*map(np.nan_to_num, (self.observation_space.low, self.observation_space.high)))
         if hasattr(inner, "P"):
             self.nS, self.nA = self.observation_space.n, self.action_space.n
         inner.np_random, _ = np_random()
