@@ -5,13 +5,16 @@ import hashlib
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 
+import tf1rl
 from algos import PPO
 
 ROOT = Path(__file__).parent.parent
+EXAMPLE = f"{ROOT / 'examples' / 'quantile_dqn.py'}:QuantileDQN"
 
 # Settings under which each algorithm updates early, often and cheaply.
 COMMON = {"preset": None, "quiet": True, "hidden": (16,), "batch_size": 16, "log_every": 50, "eval_every": 0}
@@ -78,6 +81,23 @@ def assert_same_logs(first, second):
         assert rows(first / name) == rows(second / name)
     assert rows(first / "progress.csv")
     assert events(first) == events(second)
+
+
+def assert_same_run(first, second):
+    assert_same_variables(tf1rl.load(first).variables, tf1rl.load(second).variables)
+    assert_same_logs(first, second)
+
+
+def newest_step(folder):
+    return max((int(path.stem.split("-")[1]) for path in folder.glob("model/model-*.index")), default=-1)
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def snapshot(folder):

@@ -35,7 +35,7 @@ from tf1rl.training.folder import RunFolder
 from tf1rl.training.learner import Callback, Learner
 from tf1rl.training.run import Run
 from tf1rl.training.settings import AgentSettings
-from tf1rl.training.setup import NetworkLike, set_up, start_workers
+from tf1rl.training.setup import NetworkLike, require_fitting_actions, set_up, start_workers
 from tf1rl.training.updates import Updater
 
 _RECURRENT_STATE = "tf1rl.recurrent_state"
@@ -259,12 +259,7 @@ class Agent(Base):
     def _adopt_environments(self, episode_seeds: np.random.Generator) -> None:
         env, source, settings = self._setup.first_env, self._setup.source, self.settings
         self.observation_space, self.action_space = env.observation_space, env.action_space
-        if not isinstance(self.action_space, self.action_spaces):
-            kinds = " or ".join(kind.__name__ for kind in self.action_spaces)
-            raise Error(
-                f"{type(self).__name__} needs {kinds} actions, but those of {source.name} are "
-                f"{summary(self.action_space)}. PPO takes all of Discrete, MultiDiscrete, MultiBinary and Box."
-            )
+        require_fitting_actions(type(self), self._setup)
         codecs = ObservationCodec(self.observation_space), ActionCodec(self.action_space)
         self._observation_codec, self._action_codec = codecs
         self._workers = start_workers(source, settings)

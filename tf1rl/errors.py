@@ -18,6 +18,10 @@ class DamagedFile(Error):
     """A saved file is missing or unreadable."""
 
 
+class FolderInUse(Error):
+    """Another process holds a run folder."""
+
+
 class RunFailed(Error):
     """Training stopped on a fault: a full disk, a NaN or a failing environment."""
 

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,30 @@ _Loader.add_implicit_resolver(
 )
 
 
-def read_mapping(path: Path) -> dict[str, Any]:
+def read_mapping(path: Path, grids: Collection[str] = ()) -> dict[str, Any]:
     """The file's top-level keys. Their scalar values stay text, for each setting to read by its own type.
 
-    YAML's guesses would make 8 of ``010``, and false of a choice called ``off``.
+    YAML's guesses would make 8 of ``010``, and false of a choice called ``off``. The keys in ``grids`` hold
+    a mapping from settings to lists of values, which stay text too.
     """
-    loader = None
+
+    def value_of(node: yaml.Node) -> Any:
+        return node.value if isinstance(node, yaml.ScalarNode) else loader.construct_object(node, deep=True)
+
+    def values_of(node: yaml.Node) -> Any:
+        return [*map(value_of, node.value)] if isinstance(node, yaml.SequenceNode) else value_of(node)
+
+    def entries_of(mapping: yaml.MappingNode, is_grid: bool) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for key, node in mapping.value:
+            if (name := str(key.value)) in entries:
+                raise Error(f"{shown(path)}, line {key.start_mark.line + 1}: {name} is given twice.")
+            if name in grids and isinstance(node, yaml.MappingNode) and not is_grid:
+                entries[name] = entries_of(node, is_grid=True)
+            else:
+                entries[name] = values_of(node) if is_grid else value_of(node)
+        return entries
+
     try:
         loader = _Loader(read_text(path))
         root = loader.get_single_node()
@@ -36,19 +55,12 @@ def read_mapping(path: Path) -> dict[str, Any]:
             return {}
         if not isinstance(root, yaml.MappingNode):
             raise Error(f"{shown(path)} must hold lines of the form 'name: value', with a space after the colon.")
-        entries: dict[str, Any] = {}
-        for key, node in root.value:
-            name = str(key.value)
-            if name in entries:
-                raise Error(f"{shown(path)}, line {key.start_mark.line + 1}: {name} is given twice.")
-            is_scalar = isinstance(node, yaml.ScalarNode)
-            entries[name] = node.value if is_scalar else loader.construct_object(node, deep=True)
+        return entries_of(root, is_grid=False)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise Error(f"{shown(path)}{line}: not valid YAML ({error.problem}).") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise Error(f"{shown(path)} is not a YAML text file.") from None
-    return entries
 
 
 def parse_inline(text: str) -> Any:

@@ -8,31 +8,29 @@ import time
 
 import numpy as np
 import pytest
-from helpers import ROOT, SMALL, as_flags, assert_same_logs, assert_same_variables, run_python, snapshot, start_python
+from helpers import (
+    EXAMPLE,
+    ROOT,
+    SMALL,
+    as_flags,
+    assert_same_run,
+    newest_step,
+    run_python,
+    snapshot,
+    start_python,
+    wait_until,
+)
 
 import tf1rl
 from algos import DQN
 from tf1rl.cli import main
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-EXAMPLE = f"{ROOT / 'examples' / 'quantile_dqn.py'}:QuantileDQN"
 
 
 def command(algorithm, **settings):
     name = algorithm.rpartition(":")[2] if ":" in algorithm else algorithm.upper()
     return ["train", algorithm, *as_flags({**SMALL[name], **settings})]
-
-
-def newest_step(folder):
-    return max((int(path.stem.split("-")[1]) for path in folder.glob("model/model-*.index")), default=-1)
-
-
-def wait_until(condition, process):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert process.poll() is None, process.communicate()
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def stop_after_a_save(arguments, folder, number, delay=0.0, meanwhile=lambda: None):
@@ -56,8 +54,7 @@ def assert_ends_as_unbroken(arguments, folder, capsys):
         assert main([*arguments, "--save-path", str(path)]) == 0
     assert "nothing left to do" not in (said := capsys.readouterr().err)
     assert "cannot be replayed" not in said
-    assert_same_variables(tf1rl.load(folder).variables, tf1rl.load(unbroken).variables)
-    assert_same_logs(folder, unbroken)
+    assert_same_run(folder, unbroken)
 
 
 def survives_every_signal(arguments, tmp_path, capsys):
@@ -202,8 +199,7 @@ agent.learn(20_000, lambda agent: print("halfway", flush=True) if agent.steps ==
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
-    assert_same_variables(tf1rl.load(tmp_path / "run").variables, tf1rl.load(tmp_path / "unbroken").variables)
-    assert_same_logs(tmp_path / "run", tmp_path / "unbroken")
+    assert_same_run(tmp_path / "run", tmp_path / "unbroken")
 
 
 @posix_only

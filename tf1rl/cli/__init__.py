@@ -13,6 +13,7 @@ from tf1rl.errors import EnvironmentFailed, Error, RunFailed, nearest, notify
 
 _COMMANDS = {
     "train": ("train", "train an algorithm, or go on with its run"),
+    "sweep": ("sweep", "train many seeds and settings, here or on a Ray cluster"),
     "eval": ("evaluate", "play a run or an old checkpoint, and print its score"),
     "inspect": ("inspect", "say what a checkpoint holds, and how to play it"),
     "export": ("export", "write a policy as a SavedModel, ONNX or .npz"),

@@ -17,6 +17,8 @@ from tf1rl.startup import import_tensorflow
 
 
 class Parser(argparse.ArgumentParser):
+    advice_on_extra_words = "A value follows its flag, in quotes if it has spaces."
+
     def __init__(self, program: str, usage: str, description: str) -> None:
         super().__init__(program, f"%(prog)s {usage}", description, allow_abbrev=False)
 
@@ -26,7 +28,7 @@ class Parser(argparse.ArgumentParser):
             known = [flag for action in self._actions for flag in action.option_strings]
             raise Error(f"Unknown option {flags[0]}.{nearest(flags[0], known) or f' See {self.prog} --help.'}")
         if rest:
-            raise Error(f"Unexpected argument {rest[0]}. A value follows its flag, in quotes if it has spaces.")
+            raise Error(f"Unexpected argument {rest[0]}. {self.advice_on_extra_words}")
         return vars(namespace)
 
     def error(self, message: str) -> NoReturn:

@@ -5,7 +5,7 @@ import dataclasses
 import inspect
 import re
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,21 +22,26 @@ FINAL_EPISODES = 20
 
 
 def main(arguments: Sequence[str], program: str) -> None:
+    if (algorithm := algorithm_named_first(arguments, program)) is not None:
+        train(algorithm, arguments[1:], f"{program} {algorithm}")
+
+
+def algorithm_named_first(arguments: Sequence[str], program: str) -> str | None:
+    """None, once a request for help has been answered."""
     names = f"ALGO is {', '.join(ALGORITHMS)}, or your own as file.py:Class or module:Class."
     if arguments and arguments[0] in ("-h", "--help"):
         print(f"usage: {program} ALGO [options]\n\n{names}\nFor its options, run: {program} ALGO --help")
-    elif not arguments or arguments[0].startswith("-"):
+        return None
+    if not arguments or arguments[0].startswith("-"):
         raise Error(f"Name the algorithm first: {program} ALGO [options]. {names}")
-    else:
-        train(arguments[0], arguments[1:], f"{program} {arguments[0]}")
+    return arguments[0]
 
 
 def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
     agent_class = find_algorithm(algorithm)
     settings = declared(agent_class.Settings)
-    flags = _parser(agent_class, settings, program).read(arguments)
-    flags = {name: " ".join(value) if isinstance(value, list) else value for name, value in flags.items()}
-    options = {**(_read_config(absolute(flags.pop("config"))) if "config" in flags else {}), **flags}
+    flags = read_flags(_parser(agent_class, program), arguments)
+    options = {**(read_config(absolute(flags.pop("config"))) if "config" in flags else {}), **flags}
 
     env = options.pop("env", None)
     if str(options.get("preset")).lower() in ("none", "null", "~") and "preset" in options:
@@ -60,26 +65,44 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
     print(f"Evaluate: {tf1rl_command('eval', shown(folder), *(['--env', env] if ':' in env else []))}")
 
 
-def _parser(agent_class: Any, settings: Mapping[str, Setting], program: str) -> Parser:
+def read_flags(parser: Parser, arguments: Sequence[str], keep_lists: Collection[str] = ()) -> dict[str, Any]:
+    """The flags that were given. A value that the shell has split is joined again."""
+    return {
+        name: " ".join(value) if isinstance(value, list) and name not in keep_lists else value
+        for name, value in parser.read(arguments).items()
+    }
+
+
+def _parser(agent_class: Any, program: str) -> Parser:
     purpose = (inspect.getdoc(agent_class) or "").partition("\n")[0]
     order = "Later sources win: the defaults shown here, the environment's preset, --config, flags."
     parser = Parser(program, "[options]", f"{purpose} The same command again goes on with the run. {order}")
     parser.argument_default = argparse.SUPPRESS
-    presets = ", ".join(read_mapping(Path(agent_class.presets))) if agent_class.presets else ""
     add = parser.add_argument
     add("--env", metavar="ID", help=f"a Gymnasium id, or package.module:Id (default: {agent_class.default_env})")
     add("--save-path", metavar="DIR", help="the run folder (default: runs/<algorithm>-<env>-seed<seed>)")
+    add_settings(parser, agent_class)
+    return parser
+
+
+def add_settings(parser: Parser, agent_class: Any, hidden: Collection[str] = ()) -> None:
+    """The flags that all commands which train have. The help leaves out the ``hidden`` settings."""
+    presets = ", ".join(read_mapping(Path(agent_class.presets))) if agent_class.presets else ""
+    add = parser.add_argument
     add("--preset", metavar="NAME", help=f"tuned settings: auto, which follows --env, none, {presets}".strip(", "))
     add("--config", metavar="FILE", help="a YAML file of settings")
     add("--fresh", action="store_true", help="move the folder's run aside and start anew")
     add("--quiet", action="store_true", help="show no progress")
 
+    settings = declared(agent_class.Settings)
     defaults = {field.name: field.default for field in dataclasses.fields(agent_class.Settings)}
     for title, names in _sections(agent_class.Settings).items():
         group = parser.add_argument_group(title)
         for name in names:
-            _add_setting(group, settings[name], defaults[name])
-    return parser
+            if name in hidden:
+                add(f"--{name}", help=argparse.SUPPRESS)
+            else:
+                _add_setting(group, settings[name], defaults[name])
 
 
 def _sections(settings_class: type) -> dict[str, list[str]]:
@@ -114,9 +137,11 @@ def _add_setting(group: Any, setting: Setting, default: Any) -> None:
         group.add_argument(f"--{flag}", metavar=metavar, help=note)
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path, is_sweep: bool = False) -> dict[str, Any]:
     """A user's file of settings, or another run's ``config.yml``."""
-    entries = read_mapping(path)
+    entries = read_mapping(path, grids=["grid"] if is_sweep else [])
+    names = ("save_path",) if is_sweep else ("env", "save_path", "preset", "network")  # a sweep reads its own
+    flags = ("fresh", "quiet", "config", *(("jobs", "ray", "index") if is_sweep else ()))
     if FORMAT_KEY in entries:
         config = RunConfig.from_entries(entries, path)
         named = {**config.settings, "env": config.env, "horizon": None}
@@ -127,9 +152,9 @@ def _read_config(path: Path) -> dict[str, Any]:
     for key, value in entries.items():
         if canonical(key) in options:
             raise Error(f"{shown(path)} gives {canonical(key)} twice.")
-        if canonical(key) in ("env", "save_path", "preset", "network") and not (isinstance(value, str) and value):
+        if canonical(key) in names and not (isinstance(value, str) and value):
             raise Error(f"{shown(path)}: {key} must be a name.")
-        if canonical(key) in ("fresh", "quiet", "config"):
+        if canonical(key) in flags:
             raise Error(f"{shown(path)}: {key} is not a setting. Give it as the flag --{canonical(key)}.")
         options[canonical(key)] = value
     return options

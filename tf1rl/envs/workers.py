@@ -103,6 +103,10 @@ class Workers:
             self.close()
             raise
 
+    @property
+    def local_count(self) -> int:
+        return sum(isinstance(channel, Process) for channel, _, _ in self._shares)
+
     def step_ahead(self, actions: Sequence[Any]) -> None:
         """Let all workers step at once. Each environment's ``step`` then hands over its result."""
         for channel, _, share in self._shares:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import filelock
 
-from tf1rl.errors import Error, abridged, notify
+from tf1rl.errors import Error, FolderInUse, abridged, notify
 from tf1rl.files import PARTIAL_SUFFIX, shown, unused_name
 from tf1rl.training.config import RunConfig
 
@@ -24,9 +24,11 @@ class RunFolder:
         """Look, but change nothing yet: the agent may still turn out to be impossible to make."""
         self.path = path
         try:
+            # In this order, since another process may be starting a run here, and it writes config.yml first.
+            names = sorted(entry.name for entry in path.iterdir()) if path.exists() else []
             existing = RunConfig.read(path)
             if existing is None:
-                _require_empty(path)
+                _require_empty(path, names)
         except OSError as error:
             raise Error(f"Cannot use {shown(path)} as a run folder: {error.strerror}.") from None
         self._moves_aside = fresh and existing is not None
@@ -54,13 +56,17 @@ class RunFolder:
                 self._moves_aside = False
                 self._acquire()
         except filelock.Timeout:
-            raise Error(f"Another process is using {shown(self.path)}. Stop it, or choose another folder.") from None
+            advice = "Stop it, or choose another folder."
+            raise FolderInUse(f"Another process is using {shown(self.path)}. {advice}") from None
         except OSError as error:
             raise Error(f"Cannot use {shown(self.path)} as a run folder: {error.strerror}.") from None
         self._give_way = give_way
         _held[self.path] = self
         if self.saved is None and RunConfig.read(self.path) is not None:
-            raise Error(f"Another run has just been started in {shown(self.path)}. Run this again to continue it.")
+            self.release()
+            raise FolderInUse(
+                f"Another run has just been started in {shown(self.path)}. Run this again to continue it."
+            )
 
     def require_held(self) -> None:
         if not self.is_held:
@@ -76,8 +82,18 @@ class RunFolder:
         self._lock.acquire()
 
 
-def _require_empty(path: Path) -> None:
-    names = sorted(entry.name for entry in path.iterdir()) if path.exists() else []
+def is_in_use(path: Path) -> bool:
+    """Whether an agent holds the folder just now."""
+    try:
+        if (path / _LOCK_FILE).exists():
+            with filelock.FileLock(path / _LOCK_FILE, blocking=False):
+                pass
+    except OSError as error:  # whoever claims the folder is told of any other cause
+        return isinstance(error, filelock.Timeout)
+    return False
+
+
+def _require_empty(path: Path, names: list[str]) -> None:
     if others := [name for name in names if name not in _LITTER and not name.endswith(PARTIAL_SUFFIX)]:
         raise Error(
             f"{shown(path)} holds files that are not a tf1rl run ({abridged(others, 3)}). Choose a new or empty folder."

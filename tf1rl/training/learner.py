@@ -112,8 +112,7 @@ class Learner:
         return self._agent.steps >= min(self._next_report())
 
     def _next_report(self) -> tuple[float, float]:
-        settings, reported = self._agent.settings, self._run.history.reported_steps
-        return _next_multiple(reported, settings.log_every), _next_multiple(reported, settings.eval_every)
+        return reports_due_at(self._agent.settings, self._run.history.reported_steps)
 
     def _report_if_due(self, signals: HeldSignals) -> float:
         """Evaluate and log as far as is due, and return the step of the next report.
@@ -233,6 +232,11 @@ class Learner:
             raise
         finally:
             run.is_learning = False
+
+
+def reports_due_at(settings: Any, reported_steps: int) -> tuple[float, float]:
+    """The steps at which the next row of the logs and the next evaluation are due."""
+    return _next_multiple(reported_steps, settings.log_every), _next_multiple(reported_steps, settings.eval_every)
 
 
 def _next_multiple(steps: int, period: int | None) -> float:

@@ -33,18 +33,19 @@ class ProgressDisplay:
             with contextlib.suppress(OSError):
                 self._bar.stop()
 
-    def show(self, steps: int, recent_return: float | None) -> None:
+    def show(self, steps: int, recent_return: float | None, note: str = "") -> None:
+        """A ``note`` takes the place of the return."""
+        note = note or f"return {'-' if recent_return is None else f'{recent_return:.1f}'}"
         lines_due = _PLAIN_LINES * (steps - self._first) // max(self._last - self._first, 1)
         with contextlib.suppress(OSError):
             if self._bar is not None:
-                self._bar.update(self._task, completed=steps, description=self._status(steps, recent_return))
+                self._bar.update(self._task, completed=steps, description=self._status(steps, note))
                 self._bar.refresh()
             elif not self._quiet and lines_due > self._lines_shown:
                 self._lines_shown = lines_due
-                print(self._status(steps, recent_return), file=sys.stderr, flush=True)
+                print(self._status(steps, note), file=sys.stderr, flush=True)
 
-    def _status(self, steps: int, recent_return: float | None) -> str:
+    def _status(self, steps: int, note: str) -> str:
         speed = (steps - self._first) / max(time.monotonic() - self._started, 1e-9)
-        score = "-" if recent_return is None else f"{recent_return:.1f}"
         left = datetime.timedelta(seconds=round(max(self._last - steps, 0) / speed)) if speed else "-"
-        return f"{min(steps, self._last):,}/{self._last:,}  return {score}  {speed:,.0f} steps/s  {left} left"
+        return f"{min(steps, self._last):,}/{self._last:,}  {note}  {speed:,.0f} steps/s  {left} left"

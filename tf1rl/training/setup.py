@@ -11,7 +11,7 @@ from typing import Any
 
 from tf1rl.envs.atari import AtariSettings
 from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
-from tf1rl.envs.spaces import ObservationCodec, is_image, shape_of
+from tf1rl.envs.spaces import ObservationCodec, is_image, shape_of, summary
 from tf1rl.envs.workers import Process, Workers
 from tf1rl.errors import Error, nearest
 from tf1rl.files import absolute, shown
@@ -100,6 +100,15 @@ def set_up(
     if encoder.hidden is not None and not has_own_widths:
         settings = dataclasses.replace(settings, hidden=encoder.hidden)
     return Setup(source, first_env, encoder, preset, settings, warm_start)
+
+
+def require_fitting_actions(agent_class: Any, setup: Setup) -> None:
+    if not isinstance(space := setup.first_env.action_space, agent_class.action_spaces):
+        kinds = " or ".join(kind.__name__ for kind in agent_class.action_spaces)
+        raise Error(
+            f"{agent_class.__name__} needs {kinds} actions, but those of {setup.source.name} are "
+            f"{summary(space)}. PPO takes all of Discrete, MultiDiscrete, MultiBinary and Box."
+        )
 
 
 def start_workers(source: EnvSource, settings: AgentSettings) -> Workers | None:

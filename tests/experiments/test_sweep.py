@@ -1,0 +1,175 @@
+"""Sweeps on this machine."""
+
+import os
+import signal
+
+import psutil
+import pytest
+from helpers import (
+    EXAMPLE,
+    SMALL,
+    as_flags,
+    assert_same_run,
+    newest_step,
+    small,
+    snapshot,
+    start_python,
+    wait_until,
+)
+
+from algos import DQN, PPO
+from tf1rl.cli import main
+from tf1rl.experiments.events import Began
+from tf1rl.experiments.members import Member
+from tf1rl.experiments.pools import LocalPool
+from tf1rl.experiments.sweep import run_members
+from tf1rl.registry import find_algorithm
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+
+
+def settings_of(name, **settings):
+    return {key: value for key, value in {**SMALL[name], **settings}.items() if key != "quiet"}
+
+
+def alone(algorithm, folder, *stretches, env=None, **settings):
+    for steps in stretches:
+        with small(algorithm, env, folder, **settings) as agent:
+            agent.learn(steps)
+    return folder
+
+
+def test_runs_end_as_they_do_alone_whatever_the_others_do(folder, tmp_path, capsys):
+    def faulty(fault):
+        settings = settings_of("DQN", steps=200, env_kwargs={"fault": fault}, xla=False)
+        return Member("dqn", "toy_envs:Faulty", settings, folder / fault)
+
+    members = [
+        *map(faulty, ("abort", "raise", "exit")),
+        Member("ppo", "Pendulum-v1", settings_of("PPO", steps=200, seed=1, n_envs=2), folder / "ppo"),
+        Member(EXAMPLE, None, settings_of("QuantileDQN", steps=200, seed=2), folder / "own"),
+    ]
+    outcomes = run_members(members, jobs=2)
+    assert [outcome.member for outcome in outcomes] == members
+    for outcome, cause in zip(outcomes, ("SIGABRT", "the simulator is on fire", "SystemExit"), strict=False):
+        assert cause in outcome.error
+    assert [(outcome.error, outcome.steps) for outcome in outcomes[3:]] == [(None, 200)] * 2
+    assert capsys.readouterr().err.count("toy_envs.py") >= 3  # each fault is located
+    assert_same_run(folder / "ppo", alone(PPO, tmp_path / "ppo", 200, env="Pendulum-v1", seed=1, n_envs=2))
+    assert_same_run(folder / "own", alone(find_algorithm(EXAMPLE), tmp_path / "own", 200, seed=2))
+
+
+def test_the_same_command_skips_extends_and_refuses_conflicts(folder, tmp_path, capsys):
+    command = ["sweep", "dqn", *as_flags(SMALL["DQN"]), "--no-xla", "--seeds=2", f"--save-path={folder}"]
+    runs = [alone(DQN, folder / f"CartPole-v1/seed{seed}", 100, seed=seed, xla=False) for seed in range(2)]
+    before = snapshot(folder)
+    assert main([*command, "--steps=100"]) == 0
+    assert "nothing left to do" in capsys.readouterr().err
+    assert main([*command, "--steps=200", "--gamma=0.5"]) == 2
+    assert "gamma is 0.99 there, not 0.5" in capsys.readouterr().err
+    assert snapshot(folder) == before
+
+    assert main([*command, "--steps=200", "--index=1"]) == 0
+    assert "1 of 1 finished" in capsys.readouterr().out
+    assert [newest_step(run) for run in runs] == [100, 200]
+    assert_same_run(runs[1], alone(DQN, tmp_path / "alone", 200, seed=1, xla=False, horizon=100))
+
+
+def test_without_jobs_runs_get_the_cores_and_the_memory_that_they_need(monkeypatch):
+    monkeypatch.setattr("tf1rl.experiments.pools.usable_cores", lambda: 8)
+    monkeypatch.setattr("tf1rl.experiments.pools.memory_limit", lambda: 16e9)
+
+    def admitted(needs, jobs=None):
+        pool, count = LocalPool(jobs), 0
+        pool._expected = needs or pool._expected
+        while pool.has_room():
+            pool.start(count := count + 1, Member("dqn", None, {}, "run"))
+        return count
+
+    assert [admitted(needs) for needs in (None, Began(1, 0), Began(2, 0), Began(2, 7e9), Began(9, 0))] == [
+        1,
+        8,
+        4,
+        2,
+        1,
+    ]
+    assert admitted(Began(2, 7e9), jobs=5) == 5
+
+
+LONG = {"steps": 30_000, "save_every": 1000, "log_every": 500, "train_every": 16, "xla": False}
+
+
+def long_sweep(folder):
+    return ["sweep", "dqn", *as_flags({**SMALL["DQN"], **LONG}), "--seeds=2", "--jobs=2", f"--save-path={folder}"]
+
+
+def stop_in_mid_run(folder, number):
+    """Signal a sweep once its runs have saved something new, and see that none of its processes is left."""
+    runs = [folder / f"CartPole-v1/seed{seed}" for seed in range(2)]
+    saved = [max(newest_step(run), 0) for run in runs]
+    with start_python("-m", "tf1rl", *long_sweep(folder), cwd=folder.parent) as process:
+        try:
+            wait_until(lambda: all(newest_step(run) > step for run, step in zip(runs, saved, strict=True)), process)
+            family = psutil.Process(process.pid).children(recursive=True)
+            process.send_signal(number)
+            said = process.communicate(timeout=200)[1]
+        finally:
+            process.kill()
+    assert len(family) >= 3
+    if number == signal.SIGKILL:
+        psutil.wait_procs(family, timeout=10)
+    assert [child for child in family if child.is_running() and child.status() != psutil.STATUS_ZOMBIE] == []
+    assert "Traceback" not in said
+    assert all((run / "curve.png").exists() for run in runs)  # they were stopped, not killed
+    assert min(map(newest_step, runs)) < LONG["steps"]
+    return process.returncode
+
+
+def assert_ends_as_alone(folder, tmp_path):
+    assert main(long_sweep(folder)) == 0
+    for seed in range(2):
+        assert_same_run(folder / f"CartPole-v1/seed{seed}", alone(DQN, tmp_path / f"{seed}", None, seed=seed, **LONG))
+
+
+@posix_only
+def test_ctrl_c_leaves_no_process_and_the_sweep_goes_on(tmp_path):
+    assert stop_in_mid_run(tmp_path / "sweep", signal.SIGINT) == 130
+    assert_ends_as_alone(tmp_path / "sweep", tmp_path)
+
+
+@posix_only
+@pytest.mark.long
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (9, -9)])
+def test_a_killed_sweep_leaves_no_process(number, status, tmp_path):
+    assert stop_in_mid_run(tmp_path / "sweep", number) == status
+    assert_ends_as_alone(tmp_path / "sweep", tmp_path)
+
+
+@posix_only
+@pytest.mark.long
+@pytest.mark.parametrize("victim", [0, -1], ids=["launcher", "run"])
+def test_a_run_that_is_killed_goes_on(victim, tmp_path):
+    folder = tmp_path / "sweep"
+    with start_python("-m", "tf1rl", *long_sweep(folder), cwd=tmp_path) as process:
+        try:
+            wait_until(lambda: newest_step(folder / "CartPole-v1/seed1") > 0, process)
+            psutil.Process(process.pid).children(recursive=True)[victim].kill()
+            said = process.communicate(timeout=250)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, "It goes on from step" in said) == (0, True), said
+    assert_ends_as_alone(folder, tmp_path)
+
+
+@pytest.mark.long
+def test_two_sweeps_share_a_folder(tmp_path):
+    command = [*long_sweep(tmp_path / "sweep"), "--jobs=1"]
+    processes = [start_python("-m", "tf1rl", *command, cwd=tmp_path) for _ in range(2)]
+    try:
+        printed, said = zip(*(process.communicate(timeout=250) for process in processes), strict=True)
+    finally:
+        for process in processes:
+            process.kill()
+    assert all("2 of 2 finished" in text for text in printed), said
+    assert "in use by another process" in "".join(said)
+    assert_ends_as_alone(tmp_path / "sweep", tmp_path)

@@ -1,0 +1,160 @@
+"""``tf1rl sweep``."""
+
+import argparse
+import re
+import typing
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tf1rl.cli.parsing import Parser, tf1rl_command
+from tf1rl.cli.train import add_settings, algorithm_named_first, read_config, read_flags
+from tf1rl.errors import Error, RunFailed, nearest
+from tf1rl.experiments.grid import MOST_RUNS, grid_members
+from tf1rl.experiments.members import Outcome
+from tf1rl.files import absolute, shown
+from tf1rl.registry import find_algorithm
+from tf1rl.settings import Rules, Setting, canonical, declared, read_all, read_count
+
+_DEFAULT_SEEDS = 3
+_PRESET = Setting("preset", str, True, Rules())
+
+
+def main(arguments: Sequence[str], program: str) -> None:
+    if (algorithm := algorithm_named_first(arguments, program)) is None:
+        return
+    agent_class = find_algorithm(algorithm)
+
+    from tf1rl.experiments.sweep import run_members  # only now, as it loads TensorFlow
+
+    settings = {**declared(agent_class.Settings), "preset": _PRESET}
+    flags = read_flags(_parser(agent_class, f"{program} {algorithm}"), arguments[1:], keep_lists=["env", "grid"])
+    running = take_running_flags(flags) | {name: flags.pop(name, False) for name in ("quiet", "fresh")}
+    if "seed" in flags:
+        raise Error("A sweep takes --seeds N for the seeds 0 to N-1, or --grid seed=7,8,9 for others.")
+    flags["grid"] = _axes_from_words(flags.get("grid", []), settings)
+    in_file = read_config(absolute(flags.pop("config")), is_sweep=True) if "config" in flags else {}
+    in_file.pop("seed", None)
+
+    options: dict[str, Any] = {}
+    axes: dict[str, Sequence[Any]] = {"seed": range(_DEFAULT_SEEDS)}
+    for source in (in_file, flags):
+        own_axes = _read_axes(source.pop("grid", {}), settings, agent_class.__name__)
+        if "seeds" in source:
+            source["seed"] = range(read_count("seeds", source.pop("seeds"), 1, MOST_RUNS))
+        if both := sorted(own_axes.keys() & source.keys()):
+            raise Error(f"{both[0]} is both in the grid and given by itself. Choose one.")
+        for name in source.keys() & axes.keys():  # it stays in the folders' names, so this picks a part of the sweep
+            axes[name] = source.pop(name) if name == "seed" else [settings[name].read(source.pop(name))]
+        options = {name: value for name, value in (options | source).items() if name not in own_axes}
+        axes |= own_axes
+
+    envs = _envs(options.pop("env", agent_class.default_env))
+    root = absolute(options.pop("save_path", Path("runs", f"{agent_class.__name__.lower()}-sweep")))
+    for name, value in options.items():
+        if isinstance(value, list) and name in settings and not _holds_several(settings[name]):
+            raise Error(f"{name} takes one value. To try several, list them under grid.")
+    fixed = read_all(options, settings, agent_class.__name__)
+    outcomes = run_members(grid_members(algorithm, envs, fixed, axes, root), **running)
+
+    finished = sum(outcome.error is None for outcome in outcomes)
+    print(f"Runs:     {finished:,} of {len(outcomes):,} finished")
+    print(f"Folder:   {shown(root if running['index'] is None else outcomes[0].member.folder)}")
+    if finished:
+        print(f"Plot:     {tf1rl_command('plot', shown(root))}")
+    require_finished(outcomes)
+
+
+def add_running_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--jobs", metavar="N", help="runs at a time (default: as many as the cores and the memory hold)")
+    add("--index", metavar="I", help="only the run of this number, from 0, as in a Slurm job array")
+
+
+def take_running_flags(flags: dict[str, Any]) -> dict[str, Any]:
+    """Remove the flags of ``add_running_flags``, and return them as keywords for ``run_members``."""
+    return {name: flags.pop(name, None) for name in ("jobs", "ray", "index")}
+
+
+def require_finished(outcomes: Sequence[Outcome]) -> None:
+    if failed := [outcome for outcome in outcomes if outcome.error is not None]:
+        lines = "".join(f"\n  {shown(absolute(outcome.member.folder))}: {outcome.error}" for outcome in failed)
+        raise RunFailed(f"{len(failed):,} of {len(outcomes):,} failed. The same command tries again.{lines}")
+
+
+def _parser(agent_class: Any, program: str) -> Parser:
+    purpose = "Train every combination of environments, grid values and seeds, each in a run folder of its own."
+    parser = Parser(program, "[options]", f"{purpose} The same command again goes on with what is unfinished.")
+    parser.argument_default = argparse.SUPPRESS
+    parser.advice_on_extra_words = "To try several values of a setting, use --grid NAME=A,B."
+    add = parser.add_argument
+    add("--env", metavar="ID", nargs="+", action="extend", help=f"environments (default: {agent_class.default_env})")
+    add("--seeds", metavar="N", help=f"train the seeds 0 to N-1 (default: {_DEFAULT_SEEDS})")
+    example = "values to try, as in --grid gamma=0.9,0.99 --grid hidden=64,64 256,256"
+    add("--grid", metavar="NAME=VALUES", nargs="+", action="append", help=example)
+    add("--save-path", metavar="DIR", help="the folder for the runs' folders (default: runs/<algorithm>-sweep)")
+    add_running_flags(parser)
+    add_settings(parser, agent_class, hidden=["seed"])
+    return parser
+
+
+def _envs(given: Any) -> list[str]:
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise Error("env must be a name, or a list of names.")
+    # The path to a user's file may hold spaces and commas.
+    envs = [env for name in names for env in ([name] if name.count(".py:") == 1 else re.findall(r"[^\s,]+", name))]
+    if not envs:
+        raise Error("env must name at least one environment.")
+    return envs
+
+
+def _axes_from_words(groups: Sequence[Sequence[str]], settings: Mapping[str, Setting]) -> dict[str, list[str]]:
+    """``gamma=0.9,0.99``, ``gamma 0.9 0.99``, or several such after one ``--grid``."""
+    axes: dict[str, list[str]] = {}
+    for words in groups:
+        name = ""
+        for word in words:
+            key, equals, rest = word.partition("=")
+            is_keyword = name in settings and _is_mapping(settings[name])
+            if not name or (equals and not is_keyword):
+                name, word = canonical(key), rest
+            axes.setdefault(name, []).extend(_values(word, settings[name]) if name in settings else [word])
+    return axes
+
+
+def _values(word: str, setting: Setting) -> list[str]:
+    """Commas separate values, except within a value that is itself a list or a mapping."""
+    if _is_mapping(setting):
+        return [word] if word else []
+    if _holds_several(setting):
+        return re.findall(r"[\[(][^\[\]()]*[\])]", word) or ([word] if word else [])
+    values = re.findall(r"[^\s,]+" if setting.kind is not str else r"[^\s,][^,]*", word.strip("[]"))
+    if setting.kind in (int, float) and any(re.fullmatch(r"0\d+", value) for value in values[1:]):
+        raise Error(f"Commas separate the values of {setting.name}, so write {word} without any within a number.")
+    return values
+
+
+def _read_axes(given: Any, settings: Mapping[str, Setting], owner: str) -> dict[str, Sequence[Any]]:
+    if not isinstance(given, dict):
+        raise Error("grid must hold lines of the form 'setting: [value, value]'.")
+    axes: dict[str, Sequence[Any]] = {}
+    for spelling, values in given.items():
+        if (name := canonical(spelling)) not in settings:
+            advice = {"env": " List environments with --env or env.", "seeds": " Give --seeds N, or a grid of seed."}
+            raise Error(f"{owner} has no setting {spelling}.{advice.get(name) or nearest(name, settings)}")
+        if name in axes:
+            raise Error(f"The grid has {name} twice.")
+        listed = _values(values, settings[name]) if isinstance(values, str) else values
+        axes[name] = [settings[name].read(value) for value in (listed if isinstance(listed, list) else [listed])]
+        if not axes[name]:
+            raise Error(f"The grid has no values for {name}.")
+    return axes
+
+
+def _is_mapping(setting: Setting) -> bool:
+    return typing.get_origin(setting.kind) in (dict, Mapping)
+
+
+def _holds_several(setting: Setting) -> bool:
+    return typing.get_origin(setting.kind) is not None

@@ -1,0 +1,131 @@
+"""A process that loads TensorFlow once, and starts a new process for each member.
+
+It never opens a session and never runs a user's code. So it is safe to fork, and no run can affect the next.
+"""
+
+import contextlib
+import importlib
+import multiprocessing
+import multiprocessing.connection
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from tf1rl.experiments.events import Ended, Event, Printed
+from tf1rl.experiments.member_process import SECONDS_TO_SAVE, kill_with_leftovers, train_member
+from tf1rl.experiments.members import Member
+from tf1rl.startup import import_tensorflow
+
+SECONDS_BETWEEN_POLLS = 0.2
+_SECONDS_TO_EXIT = 5
+_MOST_OUTPUT_AT_ONCE = 1 << 20
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
+
+
+class Launcher:
+    """A host for ``envs.workers.Process``. Each request is a method's name and its arguments."""
+
+    def __init__(self) -> None:
+        self._children: dict[int, _Child] = {}
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+
+    def answer(self, requests: list[tuple[Any, ...]]) -> list[tuple[int, Event]]:
+        """Do what is asked, wait a moment for news, and return it with the number of the member that it is about."""
+        for method, *arguments in requests:
+            getattr(self, method)(*arguments)
+        sources = [source for child in self._children.values() for source in child.sources]
+        multiprocessing.connection.wait(sources, SECONDS_BETWEEN_POLLS)
+        events = [(number, event) for number, child in self._children.items() for event in child.news()]
+        self._children = {number: child for number, child in self._children.items() if not child.is_gone}
+        return events
+
+    def start(self, number: int, member: Member) -> None:
+        if self._scratch is None:
+            self._scratch = tempfile.TemporaryDirectory(prefix="tf1rl-")
+            import_tensorflow()
+            for module in ("algos", "matplotlib.figure", "matplotlib.backends.backend_agg"):
+                importlib.import_module(module)
+        self._children[number] = _Child(member, Path(self._scratch.name, f"{number}.txt"))
+
+    def stop(self) -> None:
+        for child in self._children.values():
+            child.stop()
+
+    def kill(self) -> None:
+        for child in self._children.values():
+            child.kill()
+
+    def close(self) -> None:
+        self.stop()
+        deadline = time.monotonic() + SECONDS_TO_SAVE
+        while self._children:
+            self.answer([("kill",)] if time.monotonic() > deadline else [])
+        if self._scratch is not None:
+            self._scratch.cleanup()
+
+
+class _Child:
+    def __init__(self, member: Member, output: Path) -> None:
+        # On macOS the system's own libraries do not survive a fork, and Windows has none.
+        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self._output = output.open("w+b", buffering=0)
+        self._connection, theirs = context.Pipe()
+        self._process = context.Process(target=train_member, args=(member, theirs, str(output)))
+        self._process.start()
+        theirs.close()
+        self._unfinished_line = b""
+        self._ending: Ended | None = None
+        self._exit_by = float("inf")
+        self.sources = [self._connection]
+        self.is_gone = False
+
+    def news(self) -> list[Event]:
+        if time.monotonic() > self._exit_by:  # a thread that an environment left behind keeps it alive
+            self.kill()
+        status = self._process.exitcode  # first, so that nothing that it said before its end is missed
+        events = self._messages() + self._printed(to_the_end=status is not None)
+        if status is None:
+            return events
+        kill_with_leftovers(self._process.pid)
+        for resource in (self._process, self._connection, self._output):
+            resource.close()
+        with contextlib.suppress(OSError):
+            Path(self._output.name).unlink()
+        self.is_gone = True
+        return [*events, self._ending or _ending_of(status)]
+
+    def stop(self) -> None:
+        with contextlib.suppress(OSError):
+            self._connection.send("stop")
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def _messages(self) -> list[Event]:
+        events = []
+        try:
+            while self._connection.poll():
+                if isinstance(event := self._connection.recv(), Ended):
+                    self._ending, self._exit_by = event, time.monotonic() + _SECONDS_TO_EXIT
+                else:
+                    events.append(event)
+        except (EOFError, OSError):
+            self.sources = [self._process.sentinel]
+        return events
+
+    def _printed(self, to_the_end: bool) -> list[Event]:
+        text = self._unfinished_line + self._output.read(-1 if to_the_end else _MOST_OUTPUT_AT_ONCE)
+        end = len(text) if to_the_end or len(text) > _MOST_OUTPUT_AT_ONCE else text.rfind(b"\n") + 1
+        self._unfinished_line = text[end:]
+        return [Printed(text[:end].decode(errors="replace"))] if end else []
+
+
+def _ending_of(status: int) -> Ended:
+    """For a process that gave no word. A run that has saved on a signal exits with 128 and its number."""
+    names = {number.value: number.name for number in signal.Signals}
+    if name := names.get(-status) or names.get(status - 128):
+        return Ended(f"Its process was ended by {name}.", was_killed=name in _FROM_OUTSIDE)
+    return Ended(f"Its process exited early, with status {status}.")
