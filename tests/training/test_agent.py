@@ -180,6 +180,13 @@ def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
     assert not capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("network", "is_compiled"), [("nature_cnn", True), ("atari_muzero", False)])
+def test_heavy_convolutions_are_left_to_tensorflows_own_kernels(network, is_compiled):
+    screens = spaces.Box(0, 255, (84, 84, 4), np.uint8)
+    agent = small(PPO, Match(observation_space=screens), network=network, batch_size=32)
+    assert bool(agent._updater._compiled) == is_compiled
+
+
 def test_a_convolutional_policy_acts_alike_compiled_and_plain(capsys):
     pictures = spaces.Box(0, 255, (36, 36, 1), np.uint8)
     agents = [small(PPO, Match(observation_space=pictures), xla=xla) for xla in (True, False)]

@@ -149,10 +149,10 @@ def _family_of(env: Any) -> str | None:
 def _make_registered(spec: gymnasium.envs.registration.EnvSpec, keywords: dict[str, Any], grayscale: bool) -> Env:
     if atari.is_atari(spec):
         atari.register_games()
-    if atari.is_atari(spec) and keywords.get("obs_type") != "ram":
-        keywords.setdefault("frameskip", 1)  # the preprocessing skips, so that it can pool the last two frames
-        if keywords["frameskip"] == 1 and grayscale:
-            keywords.setdefault("obs_type", "grayscale")  # it greys by itself, so colours would be fetched in vain
+        if keywords.get("obs_type") != "ram":
+            keywords.setdefault("frameskip", 1)  # the preprocessing skips, so that it can pool the last two frames
+            if keywords["frameskip"] == 1 and grayscale:
+                keywords.setdefault("obs_type", "grayscale")  # it greys by itself, so colours would be fetched in vain
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is out of date")  # old versions are chosen on purpose here
         warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # Box2D's bindings

@@ -11,12 +11,15 @@ from tf1rl.errors import RunFailed
 from tf1rl.ops.calls import CompiledCall, raw_call
 from tf1rl.ops.compiled import CompiledStep
 from tf1rl.ops.noise import noise_needed
-from tf1rl.ops.subgraphs import extract, has_convolutions, stateful_random_ops
+from tf1rl.ops.subgraphs import extract, has_convolutions, stateful_random_ops, upstream
 
 _LARGEST_STACK_BYTES = 16_000_000
 # Work is the variables' elements times the batch size. Below these, a call into XLA or a second thread costs more
 # than it saves.
 _LEAST_WORK_FOR_XLA, _MOST_WORK_FOR_ONE_THREAD = 2_000_000, 40_000_000
+# XLA's gradients of convolutions unroll every patch of the image. Past this, they take up to four times as long as
+# TensorFlow's own.
+_MOST_PATCH_BYTES_FOR_XLA = 100_000_000
 
 
 class Updater:
@@ -48,19 +51,20 @@ class Updater:
         self._inputs = [*inputs, progress, *(noise.placeholder for noise in self._noises)]
 
         graph_def = extract([train_op, *self._results])
-        self.has_convolutions = has_convolutions(graph_def)
+        is_convolutional = has_convolutions(graph_def)
         work = batch_size * sum(_elements(node) for node in graph_def.node if node.op == "VarHandleOp")
-        self.threads = 2 if self.has_convolutions or work > _MOST_WORK_FOR_ONE_THREAD else 1
+        self.threads = 2 if is_convolutional or work > _MOST_WORK_FOR_ONE_THREAD else 1
         """Chosen by the network and not by the machine, since the count changes the bits."""
         batch_bytes = sum(_bytes(tensor, batch_size) for tensor in self._inputs)
         # Convolutions are many times slower inside XLA's loops, and each error must be heard before the next sample.
-        is_stackable = not self.has_convolutions and errors is None
+        is_stackable = not is_convolutional and errors is None
         self.stack_size = max(1, min(usual_count, _LARGEST_STACK_BYTES // batch_bytes)) if is_stackable else 1
 
         self._compiled: dict[int, CompiledCall] = {}
-        if xla and not stateful_random_ops(graph_def):  # XLA would ignore their seeds
+        suits_xla = batch_size * sum(map(_patch_bytes, upstream([train_op]))) <= _MOST_PATCH_BYTES_FOR_XLA
+        if xla and suits_xla and not stateful_random_ops(graph_def):  # XLA would ignore their seeds
             step = CompiledStep([train_op, *self._results], self._inputs)
-            is_tiny = work < _LEAST_WORK_FOR_XLA and not self.has_convolutions
+            is_tiny = work < _LEAST_WORK_FOR_XLA and not is_convolutional
             one = functools.partial(step.fixed, batch_size) if is_tiny else step.once
             self._compiled[1] = CompiledCall("update", lambda: (self._inputs, one()))
             if self.stack_size > 1 and not self._compiled[1].is_refused:
@@ -106,6 +110,14 @@ class Updater:
 
 def _elements(variable: tf.NodeDef) -> int:
     return math.prod(dimension.size for dimension in variable.attr["shape"].shape.dim)
+
+
+def _patch_bytes(op: tf.Operation) -> int:
+    """The size of all the patches that a convolution reads from one image."""
+    if op.type != "Conv2D":
+        return 0
+    places, patch = op.outputs[0].shape[1:3], op.inputs[1].shape[:3]
+    return int(op.outputs[0].dtype.size * (places.num_elements() or 0) * (patch.num_elements() or 0))
 
 
 def _bytes(placeholder: tf.Tensor, batch_size: int) -> int:
