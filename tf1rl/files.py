@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves either the old content or the new."""
 
+import codecs
 import contextlib
 import os
 from collections.abc import Iterator
@@ -18,6 +19,14 @@ def absolute(path: PathLike) -> Path:
 def shown(path: Path) -> str:
     """The path as a message gives it: relative, when it lies under the working directory."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def decoded(content: bytes) -> str:
+    """A text file's content, in the encodings that editors and spreadsheets save."""
+    try:
+        return content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", "replace")  # what Windows calls ANSI
 
 
 def sync(path: Path) -> None:

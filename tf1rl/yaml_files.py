@@ -1,6 +1,5 @@
 """Reading YAML as people write and save it."""
 
-import codecs
 import json
 import re
 from collections.abc import Collection
@@ -10,7 +9,7 @@ from typing import Any
 import yaml
 
 from tf1rl.errors import Error
-from tf1rl.files import shown
+from tf1rl.files import decoded, shown
 
 LARGEST_FILE = 1_000_000
 
@@ -95,9 +94,5 @@ def read_text(path: Path) -> str:
         raise Error(f"Cannot read {shown(path)}: {error.strerror}.") from None
     if len(content) > LARGEST_FILE:
         raise Error(f"{shown(path)} is larger than 1 MB, the limit for a settings file.")
-    try:
-        text = content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252")  # what Windows calls ANSI
     # Tabs and pasted no-break spaces look like spaces, but YAML does not take them as such.
-    return text.replace("\N{NO-BREAK SPACE}", " ").expandtabs(4)
+    return decoded(content).replace("\N{NO-BREAK SPACE}", " ").expandtabs(4)

@@ -221,16 +221,21 @@ def test_an_algorithms_own_state_comes_back_as_it_was(folder):
     [
         (lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n,,\r\n", ""),
         (lambda text: text + "250,1", ""),
-        (lambda text: text.replace(",", ";"), "progress.csv.edited-1"),
+        (lambda text: text.replace(",", ";").replace(".", ","), "Its rows go on"),
+        (lambda text: text.replace("\n", "\nsteps,count,s\n", 1), "Its rows go on"),
+        (lambda text: text.replace("\n50,", "\nfifty,"), "line 2: time/total_timesteps is 'fifty'"),
     ],
 )
 def test_logs_that_were_saved_again_or_half_written(folder, change, notice, capsys):
     small(DQN, save_path=folder).learn(100).close()
     log = folder / "progress.csv"
-    log.write_text(change(log.read_text()), encoding="utf-8", newline="")
+    earlier, edited = rows(log), change(log.read_text()).encode()
+    log.write_bytes(edited)
     small(DQN, save_path=folder).learn(200)
     assert notice in capsys.readouterr().err
-    assert [row["time/total_timesteps"] for row in rows(log)] == ["50", "100", "150", "200"][2 if notice else 0 :]
+    assert rows(log)[:-2] == ([] if "fifty" in notice else earlier)
+    assert [row["time/total_timesteps"] for row in rows(log)[-2:]] == ["150", "200"]
+    assert [path.read_bytes() for path in folder.glob("*.edited-1")] == ([edited] if notice else [])
 
 
 def test_a_save_writes_only_the_new_part_of_the_replay(folder, monkeypatch):

@@ -15,6 +15,7 @@ _COMMANDS = {
     "train": ("train", "train an algorithm, or go on with its run"),
     "sweep": ("sweep", "train many seeds and settings, here or on a Ray cluster"),
     "eval": ("evaluate", "play a run or an old checkpoint, and print its score"),
+    "plot": ("plot", "draw learning curves over seeds, and print their final scores"),
     "inspect": ("inspect", "say what a checkpoint holds, and how to play it"),
     "export": ("export", "write a policy as a SavedModel, ONNX or .npz"),
     "run": ("run", "run a script from the days of TensorFlow 1 and gym, unedited"),

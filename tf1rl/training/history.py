@@ -10,18 +10,20 @@ from typing import Any
 
 from tf1rl.envs.group import Episode
 from tf1rl.saving import writing_in
-from tf1rl.training.logs import MONITOR_FILE, PROGRESS_FILE, CsvLog, monitor_preamble
+from tf1rl.training.log_names import EPISODES_KEY, MONITOR_FILE, PROGRESS_FILE, RECENT_EPISODES, RETURN_KEY
+from tf1rl.training.log_names import EVAL_LENGTH_KEY as EVAL_LENGTH_KEY
+from tf1rl.training.log_names import EVAL_RETURN_KEY as EVAL_RETURN_KEY
+from tf1rl.training.log_names import STEPS_KEY as STEPS_KEY
+from tf1rl.training.logs import CsvLog, monitor_preamble
 
-STEPS_KEY = "time/total_timesteps"
-EVAL_RETURN_KEY, EVAL_LENGTH_KEY = "eval/mean_reward", "eval/mean_ep_length"
-_OWN_KEYS = (STEPS_KEY, "time/episodes", "time/time_elapsed", "time/fps", "rollout/ep_rew_mean", "rollout/ep_len_mean")
+_OWN_KEYS = (STEPS_KEY, EPISODES_KEY, "time/time_elapsed", "time/fps", RETURN_KEY, "rollout/ep_len_mean")
 
 
 class History:
     def __init__(self) -> None:
         self.episodes = 0
         self.reported_steps = 0
-        self._recent: deque[tuple[float, int]] = deque(maxlen=100)
+        self._recent: deque[tuple[float, int]] = deque(maxlen=RECENT_EPISODES)
         self._started = time.time()
         self._earlier_seconds = 0.0
         self._opened: tuple[float, int] | None = None  # the time and the step at which this stretch began

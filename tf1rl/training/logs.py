@@ -12,35 +12,37 @@ from pathlib import Path
 from typing import Any
 
 from tf1rl.base import EVENTS_SUFFIX
-from tf1rl.errors import notify
+from tf1rl.errors import Error, notify
 from tf1rl.files import shown, unused_name, write_whole
 from tf1rl.saving import writing_in
-
-PROGRESS_FILE, MONITOR_FILE = "progress.csv", "0.monitor.csv"
+from tf1rl.training.log_names import MONITOR_FILE, PROGRESS_FILE, STEPS_KEY
+from tf1rl.training.numerals import is_number
+from tf1rl.training.tables import Table, read_table
 
 
 class CsvLog:
     """A CSV file that goes on after its first ``rows`` rows."""
 
     def __init__(self, path: Path, columns: Sequence[str], rows: int, preamble: str = "") -> None:
-        header, kept = _read(path)
-        if header and columns[0] not in header:
-            aside = unused_name(path, "edited")
-            os.replace(path, aside)
-            notify(f"{shown(path)} is no longer as tf1rl wrote it, so it is now {aside.name}, and a new one begins.")
-            header, kept = [], []
-        elif len(kept) < rows:
-            notify(f"{shown(path)} has lost {rows - len(kept)} of its {rows} rows.")
-        kept = kept[:rows]
+        self._path, self._preamble, self._is_locked = path, preamble, False
+        header, kept = _earlier_rows(path, columns, rows)
         self.rows = len(kept)
-        self._columns = [*header, *(column for column in columns if column not in header)]
-        text = io.StringIO()
-        padded = (row + [""] * (len(self._columns) - len(row)) for row in kept)
-        csv.writer(text, lineterminator="\n").writerows([self._columns, *padded])
-        write_whole(path, preamble + text.getvalue())
-        self._path, self._is_locked = path, False
+        self._rewrite([*header, *(column for column in columns if column not in header)], kept)
         self.waiting: list[Mapping[str, Any]] = []
         """Rows that are not in the file yet."""
+
+    def add_columns(self, columns: Sequence[str]) -> None:
+        """Widen the file, with every cell as it was written."""
+        with self._path.open(encoding="utf-8", newline="") as file:
+            written = list(csv.reader(file))[self._preamble.count("\n") + 1 :]
+        self._rewrite([*self._columns, *columns], written)
+
+    def _rewrite(self, columns: list[str], rows: Iterable[list[str]]) -> None:
+        text = io.StringIO()
+        padded = (row + [""] * (len(columns) - len(row)) for row in rows)
+        csv.writer(text, lineterminator="\n").writerows([columns, *padded])
+        write_whole(self._path, self._preamble + text.getvalue())
+        self._columns = columns
 
     def flush(self, to_disk: bool = False) -> None:
         with writing_in(self._path.parent):
@@ -63,20 +65,11 @@ def monitor_preamble(started: float, env_name: str | None) -> str:
     return "#" + json.dumps({"t_start": started, "env_id": env_name}) + "\n"
 
 
-def read_columns(path: Path, *names: str) -> list[list[float]]:
-    """The named columns of a log, from the rows that have a number in each of them."""
-    header, rows = _read(path)
-    table = []
-    for row in rows:
-        try:
-            table.append([float(row[header.index(name)]) for name in names])
-        except (ValueError, IndexError):
-            continue
-    return [[values[place] for values in table] for place in range(len(names))]
-
-
 def has_rows(folder: Path) -> bool:
-    return any(_read(folder / name)[1] for name in (PROGRESS_FILE, MONITOR_FILE))
+    try:
+        return any(read_table(folder / name, [STEPS_KEY, "r"]).rows for name in (PROGRESS_FILE, MONITOR_FILE))
+    except Error:  # it holds something, though that cannot be read
+        return True
 
 
 def event_sizes(folder: Path) -> dict[str, int]:
@@ -95,10 +88,29 @@ def _event_files(folder: Path) -> Iterable[Path]:
     return sorted(folder.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}"))
 
 
-def _read(path: Path) -> tuple[list[str], list[list[str]]]:
-    """A log's header and rows, also after a spreadsheet or an editor has saved it again."""
-    if not path.exists():
+def _earlier_rows(path: Path, columns: Sequence[str], rows: int) -> tuple[list[str], list[list[str]]]:
+    """The header and the first rows, as tf1rl spells them. A file that holds more than that spelling is kept aside."""
+    try:
+        table = read_table(path, columns[:1])
+        own_names = {table.place(column): column for column in columns}
+        header = [own_names.get(place, name) for place, name in enumerate(table.header)]
+        plain = [_plain_column(table, place, name == columns[0]) for place, name in enumerate(header)]
+    except Error as error:
+        notify(f"{error} It is now {_move_aside(path)}, and a new one begins.")
         return [], []
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").replace("\0", "").splitlines()
-    rows = [next(csv.reader([line])) for line in lines if line.strip(", \t") and not line.startswith(("#", '"#'))]
-    return ([name.strip() for name in rows[0]], rows[1:]) if rows else ([], [])
+    if table.has_remarks or table.delimiter != "," or plain != [table.cells(place) for place in range(len(header))]:
+        notify(f"{shown(path)} was edited, and is now {_move_aside(path)}. Its rows go on in a new file.")
+    if len(table.rows) < rows:
+        notify(f"{shown(path)} has lost {rows - len(table.rows)} of its {rows} rows.")
+    return header, [list(row) for row in zip(*plain, strict=True)][:rows]
+
+
+def _plain_column(table: Table, place: int, must_be_numbers: bool) -> list[str]:
+    cells = table.cells(place)
+    return table.plain_column(place) if must_be_numbers or all(is_number(cell) for cell in cells if cell) else cells
+
+
+def _move_aside(path: Path) -> str:
+    aside = unused_name(path, "edited")
+    os.replace(path, aside)
+    return aside.name

@@ -46,13 +46,12 @@ class _Json(_Text):
 class _Csv:
     def __init__(self, path: Path) -> None:
         path.write_text("")
-        self._path, self._columns = path, list[str]()
+        self._log, self._columns = CsvLog(path, [], 0), set[str]()
 
     def writekvs(self, values: Mapping[str, Any]) -> None:
         if new := sorted(values.keys() - self._columns):
-            rows = self._log.rows if self._columns else 0
-            self._columns += new
-            self._log: CsvLog = CsvLog(self._path, self._columns, rows)
+            self._columns.update(new)
+            self._log.add_columns(new)
         self._log.waiting.append(values)
         self._log.flush()
 
