@@ -97,6 +97,12 @@ def test_each_algorithms_keys(header, note, tmp_path):
     assert note in notes if note else not notes
 
 
+def test_a_row_without_its_step_is_mentioned(tmp_path):
+    curve, notes = read(write(tmp_path / "progress.csv", "steps,eprewmean\n1,1\n,2\n3,3\n"))
+    assert points(curve) == [(1, 1), (3, 3)]
+    assert "the first at line 3" in notes
+
+
 def test_workers_count_each_others_steps(tmp_path):
     write_monitor(tmp_path / "0.monitor.csv", [1, 3], [100, 300])
     write_monitor(tmp_path / "1.monitor.csv", [2, 4], [200, 300])
@@ -130,7 +136,7 @@ def test_a_monitor_that_a_spreadsheet_sorted(tmp_path):
 
 
 def test_episodes_without_a_finite_return_still_take_their_steps(tmp_path):
-    curve, notes = read(write_monitor(tmp_path / "monitor.csv", [1, "nan", 3, "inf"], [10] * 4))
+    curve, notes = read(write_monitor(tmp_path / "monitor.csv", [1, "nan", 3, "1e308"], [10] * 4))
     assert points(curve) == [(10, 1), (30, 2)]
     assert "NaN or infinite episode returns are left out: 2 of 4" in notes
 

@@ -52,6 +52,10 @@ def test_recent_means_agree_with_a_plain_loop():
     np.testing.assert_array_equal(recent_means(np.array([1, np.nan, 3, np.inf, 7]), 2), [1, np.nan, 2, np.nan, 5])
 
 
+def test_one_huge_return_does_not_spoil_the_means_after_it():
+    assert recent_means(np.array([1, -1e25, 3, 5, 7]), 2).tolist() == [1, -5e24, -5e24, 4, 6]
+
+
 def test_a_short_run_counts_only_as_far_as_it_goes():
     band = combine([line(5000, 1), line(2000, 10), line(5000, 4)])
     assert band.counts.tolist() == [3, 3, 2, 2, 2]

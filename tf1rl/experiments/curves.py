@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from tf1rl.experiments.statistics import INTERQUARTILE, estimate
 
 _POINTS = 200
+_HUGE = 1e8
 _SLACK = 0.05  # runs of one budget end a little apart, because their last episodes do
 
 
@@ -83,8 +84,15 @@ def recent_means(values: np.ndarray, window: int, weights: np.ndarray | None = N
     """
     finite = np.isfinite(values)
     shares = np.ones(finite.sum()) if weights is None else weights[finite]
-    counts, sums = np.cumsum(np.append(0, shares)), np.cumsum(np.append(0, values[finite] * shares))
+    kept, counts = values[finite], np.cumsum(np.append(0, shares))
     starts = np.maximum(counts[1:] - window, 0)
+
+    def window_sums(part: np.ndarray) -> np.ndarray:
+        sums = np.cumsum(np.append(0, np.where(part, kept * shares, 0)))
+        return sums[1:] - np.interp(starts, counts, sums)
+
+    # In one running sum, the 1e20 of a simulator that blew up would round away every return after it.
+    is_huge = np.abs(kept) > _HUGE
     means = np.full(len(values), np.nan)
-    means[finite] = (sums[1:] - np.interp(starts, counts, sums)) / (counts[1:] - starts)
+    means[finite] = (window_sums(is_huge) + window_sums(~is_huge)) / (counts[1:] - starts)
     return means

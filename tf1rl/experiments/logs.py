@@ -59,6 +59,7 @@ def open_table(path: Path, keys: Collection[str], note: Note) -> Table:
 def uncut_numbers(table: Table, name: str, note: Note) -> np.ndarray:
     """A column, with NaN for a last cell that may have been cut short."""
     numbers = table.numbers(name)
+    numbers[np.abs(numbers) > 1e100] = np.inf  # or sums of them overflow
     if table.is_open_ended and len(last_row := table.rows[max(table.rows)]) - 1 == table.place(name) and last_row[-1]:
         note(f"the last row of {table.path.name} has no line ending, so it may be half-written, and is left out.")
         numbers[-1] = np.nan

@@ -157,6 +157,10 @@ def _read_progress(path: Path, keys: Collection[str], note: Note) -> _Log:
     if step_key is None:
         return log
     steps = uncut_numbers(table, step_key, note)
+    if stepless := [
+        line for line, cell in zip(table.rows, table.cells(table.place(step_key) or 0), strict=True) if not cell
+    ]:
+        note(f"rows of {path.name} without {step_key} are left out, the first at line {stepless[0]}.")
     exact = [key for key in keys if key in table.header]  # eprewmean and EpRewMean differ in more than their case
     for key in (*(exact or keys), *_HELPING_KEYS):
         if (place := table.place(key)) is not None:
