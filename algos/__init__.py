@@ -4,10 +4,17 @@ import tf1rl  # noqa: F401  (first, because it sets what TensorFlow reads as it 
 
 # isort: split
 
+from algos.a2c import A2C
+from algos.c51 import C51
 from algos.ddpg import DDPG
 from algos.dqn import DQN
 from algos.drqn import DRQN
 from algos.keypoint import Keypoint
 from algos.ppo import PPO
+from algos.rainbow import Rainbow
+from algos.sac import SAC
+from algos.td3 import TD3
+from algos.trpo import TRPO
+from algos.vpg import VPG
 
-__all__ = ["DDPG", "DQN", "DRQN", "PPO", "Keypoint"]
+__all__ = ["A2C", "C51", "DDPG", "DQN", "DRQN", "PPO", "SAC", "TD3", "TRPO", "VPG", "Keypoint", "Rainbow"]

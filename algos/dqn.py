@@ -29,7 +29,10 @@ class DQN(OffPolicyAgent):
         target_update_every: int = setting(500, "steps between copies to the target network", least=1)
         initial_epsilon: float = setting(1.0, "chance of a random action at the start", least=0, most=1)
         final_epsilon: float = setting(0.05, "that chance once it has fallen", least=0, most=1)
-        exploration_fraction: float = setting(0.1, "share of the horizon over which it falls", above=0, most=1)
+        play_epsilon: float | None = setting(
+            None, "that chance when the policy is played stochastically; none: final_epsilon", least=0, most=1
+        )
+        exploration_fraction: float = setting(0.1, "share of the horizon over which epsilon falls", above=0, most=1)
         huber_delta: float | None = setting(1.0, "error beyond which the loss is linear; none: never", above=0)
         batch_size: int = 32
         train_every: int = 4
@@ -42,43 +45,66 @@ class DQN(OffPolicyAgent):
     _kind = "q"
 
     def _build_network(self) -> None:
-        self.online = Network("online", self._q_values)
-        self.target = Network("target", self._q_values)
+        settings = self.settings
+        self.online, self.target = Network("online", self._network), Network("target", self._network)
 
-        q_values = self.online(self.observation, training=False, noisy=False)
+        q_values = self._q_values(self.online(self.observation, training=False, noisy=False))
         greedy = tf.argmax(q_values, axis=1, output_type=tf.int32)
-        if self.settings.noisy:
-            behaviour = sample = tf.argmax(self.online(self.observation, training=False), axis=1, output_type=tf.int32)
+        if settings.noisy:
+            noisy_q_values = self._q_values(self.online(self.observation, training=False))
+            behaviour = sample = tf.argmax(noisy_q_values, axis=1, output_type=tf.int32)
         else:
-            behaviour, sample = greedy, ops.epsilon_greedy(q_values, self.settings.final_epsilon)
+            epsilon = settings.final_epsilon if settings.play_epsilon is None else settings.play_epsilon
+            behaviour, sample = greedy, ops.epsilon_greedy(q_values, epsilon)
         self._set_policy(greedy, sample, q_values=q_values)
         self._act = self._call([behaviour], observed=True)
 
     def _build_algorithm(self) -> None:
-        batch, delta = self.batch, self.settings.huber_delta
-        target = ops.td_target(batch.reward, batch.discount, self._next_value())
-        with tf.control_dependencies([target]):  # this pass moves batch-norm statistics that the target may read
-            q_value = ops.select(self.online(batch.observation, training=True), batch.action)
-        error = q_value - target
-        loss = tf.reduce_mean(batch.weight * (0.5 * tf.square(error) if delta is None else ops.huber(error, delta)))
-        self._set_update(self._minimize(loss, self.online), {"loss": loss, "q_value": q_value}, errors=error)
+        losses, errors, q_value = self._loss()
+        loss = tf.reduce_mean(self.batch.weight * losses)
+        self._set_update(self._minimize(loss, self.online), {"loss": loss, "q_value": q_value}, errors=errors)
 
         copy = ops.hard_update(self.target, self.online)
         self._on_fresh_start(copy)
         self._every(self.settings.target_update_every, copy)
 
-    def _q_values(self, observation: tf.Tensor, training: bool, noisy: bool = True) -> tf.Tensor:
+    def _loss(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Each sample's loss, the error that sets its priority, and its Q-value."""
+        batch, delta = self.batch, self.settings.huber_delta
+        next_q_values = self.target(batch.next_observation, training=False)
+        if self.settings.double:
+            next_value = ops.select(next_q_values, self._next_action(next_q_values))
+        else:
+            next_value = tf.reduce_max(next_q_values, axis=1)
+        target = ops.td_target(batch.reward, batch.discount, next_value)
+        with tf.control_dependencies([target]):  # this pass moves batch-norm statistics that the target may read
+            q_value = ops.select(self.online(batch.observation, training=True), batch.action)
+        error = q_value - target
+        return 0.5 * tf.square(error) if delta is None else ops.huber(error, delta), error, q_value
+
+    def _next_action(self, target_output: tf.Tensor) -> tf.Tensor:
+        output = self.online(self.batch.next_observation, training=False) if self.settings.double else target_output
+        return tf.argmax(self._q_values(output), axis=1)
+
+    def _network(self, observation: tf.Tensor, training: bool, noisy: bool = True) -> tf.Tensor:
         features, dense = self._encode(observation, training), self._dense_layer(noisy)
 
         def stream(name: str, size: int, widths: tuple[int, ...] | None = None) -> tf.Tensor:
             with tf.variable_scope(name):
-                return dense(self._hidden_layers(features, dense, widths), size)
+                return self._output_layer(self._hidden_layers(features, dense, widths), size, dense)
 
         if not self.settings.dueling:
             return stream("q", int(self.action_space.n))
         advantages = stream("advantage", int(self.action_space.n))
         value = stream("value", 1, self.settings.value_hidden)
         return value + advantages - tf.reduce_mean(advantages, axis=1, keepdims=True)
+
+    def _output_layer(self, features: tf.Tensor, size: int, dense: Callable[..., tf.Tensor]) -> tf.Tensor:
+        return dense(features, size)
+
+    def _q_values(self, output: tf.Tensor) -> tf.Tensor:
+        """What the network's output says that each action is worth."""
+        return output
 
     def _dense_layer(self, noisy: bool) -> Callable[..., tf.Tensor]:
         settings = self.settings
@@ -87,13 +113,6 @@ class DQN(OffPolicyAgent):
         layer = nn.factorised_noisy_dense if settings.noisy_kind == "factorised" else nn.noisy_dense
         scale: dict[str, Any] = {} if settings.noisy_sigma is None else {"sigma": settings.noisy_sigma}
         return functools.partial(layer, noise="fed" if noisy else None, **scale)
-
-    def _next_value(self) -> tf.Tensor:
-        next_q_values = self.target(self.batch.next_observation, training=False)
-        if not self.settings.double:
-            return tf.reduce_max(next_q_values, axis=1)
-        best_action = tf.argmax(self.online(self.batch.next_observation, training=False), axis=1)
-        return ops.select(next_q_values, best_action)
 
     @property
     def epsilon(self) -> float:

@@ -25,7 +25,7 @@ from tf1rl.inference import Policy, Task
 from tf1rl.module import Module
 from tf1rl.nn.encoders import ACTIVATIONS, Observation
 from tf1rl.nn.initializers import Initializer
-from tf1rl.ops.calls import Call
+from tf1rl.ops.calls import Call, RawCall
 from tf1rl.ops.optimize import gradient_step
 from tf1rl.ops.scopes import name_of
 from tf1rl.ops.subgraphs import Fetch, extract, stateful_random_ops, upstream
@@ -158,17 +158,17 @@ class Agent(Base):
         return start if end is None else start * (1 - self.progress) + end * self.progress
 
     def _minimize(self, loss: tf.Tensor, module: Module, learning_rate: float | None = None) -> tf.Operation:
-        """Adam on one network, with its regularisers and batch-norm updates. Another rate decays in proportion."""
+        """A step on one network, with its regularisers and batch-norm updates. Another rate decays in proportion."""
         settings = self.settings
         self._trained_modules.append(module)
         rate = self._schedule(settings.learning_rate, settings.final_learning_rate)
         if learning_rate is not None:
             rate *= learning_rate / settings.learning_rate
         with tf.variable_scope(None, f"{module.name}_opt"):
-            adam = tf.train.AdamOptimizer(rate, epsilon=settings.adam_epsilon)
+            optimizer = settings.make_optimizer(rate)
             variables, updates = module.trainable_variables, module.update_ops
             total = loss + module.l2_loss
-            return gradient_step(adam, total, variables, max_norm=settings.max_grad_norm, updates=updates)[0]
+            return gradient_step(optimizer, total, variables, max_norm=settings.max_grad_norm, updates=updates)[0]
 
     def _keep_state(self, size: int) -> tf.Tensor:
         """A recurrent policy's state, ``[batch, size]``. It is zero when an episode starts, and then ``next_state``."""
@@ -199,14 +199,12 @@ class Agent(Base):
         codecs, states = (self._observation_codec, codec), (self._state_input, next_state)
         self._acting = ActingGraph(self._stored_observation, action, sample, outputs, *codecs, *states)
 
-    def _call(self, fetches: Sequence[Fetch], observed: bool = False) -> Callable[..., Sequence[np.ndarray]]:
+    def _call(self, fetches: Sequence[Fetch], observed: bool = False) -> RawCall:
         """A quick function that runs ``fetches``, on a batch of observations if ``observed``, and feeds their noise.
 
         If they need the recurrent state, a call is one step of every environment, and moves that state on.
         """
-        self._fetched += fetches
-        call = functools.cache(lambda: self._prepare_call(fetches, observed))  # the hooks run before the session
-        self._unprepared_calls.append(call)
+        call = self._deferred(fetches, lambda: self._prepare_call(fetches, observed))
         return lambda *observations: call()(self.rng, *observations)
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
@@ -290,7 +288,13 @@ class Agent(Base):
                 "that needs it is not compiled. fed_noise and fed_sample avoid both."
             )
 
-    def _prepare_call(self, fetches: Sequence[Fetch], observed: bool) -> Callable[..., Sequence[np.ndarray]]:
+    def _deferred(self, fetches: Sequence[Fetch], prepare: Callable[[], RawCall]) -> Callable[[], RawCall]:
+        """The hooks run before there is a session, so their calls are prepared once it has started."""
+        self._fetched += fetches
+        self._unprepared_calls.append(call := functools.cache(prepare))
+        return call
+
+    def _prepare_call(self, fetches: Sequence[Fetch], observed: bool) -> RawCall:
         is_a_step = observed and self._state_input is not None and self._state_input.op in upstream(fetches)
         if is_a_step:
             call = Call(self.sess, [*fetches, self._acting.next_state], self._acting.inputs)

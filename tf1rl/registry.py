@@ -11,7 +11,8 @@ from typing import Any
 from tf1rl.errors import Error, nearest
 from tf1rl.startup import import_tensorflow
 
-ALGORITHMS = {name.lower(): f"algos:{name}" for name in ("DQN", "PPO", "DDPG", "DRQN", "Keypoint")}
+_NAMES = ("DQN", "C51", "Rainbow", "VPG", "A2C", "TRPO", "PPO", "DDPG", "TD3", "SAC", "DRQN", "Keypoint")
+ALGORITHMS = {name.lower(): f"algos:{name}" for name in _NAMES}
 
 
 def find_algorithm(name: str) -> Any:

@@ -15,7 +15,7 @@ from helpers import assert_close, assert_same_variables, rows, run_python, small
 from toy_envs import Constant, Match
 
 import tf1rl
-from algos import DDPG, DQN, PPO
+from algos import A2C, C51, DDPG, DQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
 from examples.slim_network import features
 from tf1rl import ops
 from tf1rl.cli import main
@@ -157,6 +157,11 @@ assert "tf1rl" not in sys.modules
         *((DQN, name) for name in ("sb-dqn", "sb-dqn-cnn", "deepq-dict", "deepq-conv-only")),
         *((PPO, name) for name in ("sb-ppo2-normalized", "sb-a2c-shared", "sb-acer", "ppo2-dict", "ppo2-cnn")),
         *((DDPG, name) for name in ("sb-ddpg", "sb-td3", "sb-sac")),
+        *((TD3, name) for name in ("sb-td3", "sb-sac")),
+        (SAC, "sb-sac"),
+        (A2C, "sb-a2c-shared"),
+        (TRPO, "sb-trpo"),
+        (VPG, "ppo2-dict"),
     ],
 )
 def test_init_from_takes_architecture_weights_and_statistics(algorithm, name, recorded, folder):
@@ -165,7 +170,9 @@ def test_init_from_takes_architecture_weights_and_statistics(algorithm, name, re
     is_unbounded = isinstance(old.action_space, spaces.Box) and not old.action_space.is_bounded()
     observed = spaces.Box(-8, 8, (3,)) if old.observation_space.shape == (3,) else old.observation_space
     env = Match(spaces.Box(-99, 99, (2,)) if is_unbounded else old.action_space, observed)
-    pace = {"rollout_steps": 8, "epochs": 1} if algorithm is PPO else {"learning_starts": 4, "buffer_size": 50}
+    pace = {"rollout_steps": 8, "epochs": 1, "n_envs": 1}
+    if issubclass(algorithm, tf1rl.OffPolicyAgent):
+        pace = {"learning_starts": 4, "buffer_size": 50}
 
     def make():
         return algorithm(env, folder, init_from=case.path, quiet=True, xla=False, batch_size=4, **pace)
@@ -184,6 +191,38 @@ def test_init_from_takes_architecture_weights_and_statistics(algorithm, name, re
     assert_same_variables(make().policy.variables, trained)
 
 
+def test_sac_takes_over_the_learned_temperature():
+    path = corpus_path("sb-sac-lunarlandercontinuous")
+    log_temperature = next(value for value in tf1rl.load(path).variables.values() if not value.ndim)
+    variables = SAC(init_from=path, xla=False).policy.variables
+    assert variables["temperature/log"] == pytest.approx(log_temperature)
+
+
+@pytest.mark.parametrize(("algorithm", "shape"), [(C51, (3,)), (Rainbow, (3,)), (C51, (84, 84, 4))])
+def test_init_from_a_graph_that_gives_distributions_of_returns(algorithm, shape, sess, tmp_path):
+    is_image = len(shape) == 3
+    state = tf.placeholder(tf.uint8 if is_image else tf.float32, [1, *shape], "state")
+    if is_image:
+        x = tf.cast(state, tf.float32) / 255
+        for filters, size, stride in ((32, 8, 4), (64, 4, 2), (64, 3, 1)):
+            x = slim.conv2d(x, filters, size, stride)
+    else:
+        x = 2 * ((state - [-2.0, -5.0, 0.0]) / [4.0, 10.0, 0.5]) - 1
+    logits = tf.reshape(slim.fully_connected(slim.fully_connected(slim.flatten(x), 6), 4 * 7, None), [-1, 4, 7])
+    q_values = tf.reduce_sum(np.linspace(-3, 9, 7, dtype="f") * slim.softmax(logits), axis=2)
+    tf.argmax(q_values, axis=1)
+    sess.run(tf.global_variables_initializer())
+    space = spaces.Box(0, 255, shape, np.uint8, seed=0) if is_image else spaces.Box(-8, 8, shape, seed=0)
+    observation = space.sample()[None]
+    expected, prefix = sess.run(q_values, {state: observation}), tf.train.Saver().save(sess, str(tmp_path / "old"))
+
+    pace = {"learning_starts": 4, "buffer_size": 50, "batch_size": 2, "xla": False, "eval_every": 0}
+    agent = algorithm(Match(spaces.Discrete(4), space), init_from=prefix, quiet=True, **pace)
+    assert (agent.settings.atoms, agent.settings.v_min, agent.settings.v_max) == (7, -3, 9)
+    assert_close(agent.policy.outputs(observation)["q_values"], expected)
+    assert agent.learn(8).updates == 2
+
+
 def test_init_from_a_run_evaluates_it_first(tmp_path):
     with small(DQN, Match, tmp_path / "old", dueling=True, noisy=True, learning_rate=0.01) as old:
         old.learn(1000)
@@ -197,6 +236,8 @@ def test_init_from_a_run_evaluates_it_first(tmp_path):
     ("algorithm", "name", "settings", "message"),
     [
         (PPO, "sb-dqn", {}, "holds a Q-network, which PPO cannot"),
+        (C51, "sb-dqn", {}, "holds a Q-network, which C51 cannot"),
+        (SAC, "sb-td3", {"env": None}, "holds a deterministic actor, which SAC cannot"),
         (DQN, "sb-dqn", {"hidden": "64"}, r"hidden is \(5, 6\) in the agent"),
         (DQN, "sb-dqn", {"env": Constant}, r"observes Box\(3,\).*observes Box\(1,\)"),
         (DQN, "sb-dqn", {"env": None}, "Give the environment"),
@@ -212,7 +253,14 @@ def test_init_from_refuses_before_anything_is_written(algorithm, name, settings,
 
 @pytest.mark.parametrize(
     ("algorithm", "name", "still_good"),
-    [(DQN, "sb-dqn-cartpole", 475), (PPO, "sb-ppo2-cartpole", 475), (DDPG, "sb-ddpg-pendulum", -200)],
+    [
+        (DQN, "sb-dqn-cartpole", 475),
+        (PPO, "sb-ppo2-cartpole", 475),
+        (DDPG, "sb-ddpg-pendulum", -200),
+        (TD3, "sb-td3-pendulum", -200),
+        (TRPO, "sb-trpo-pendulum", -200),
+        (A2C, "sb-a2c-acrobot", -100),
+    ],
 )
 def test_a_zoo_agent_trains_on(algorithm, name, still_good, folder):
     old = tf1rl.evaluate(tf1rl.load(corpus_path(name)), episodes=10, seed=1_000_000)

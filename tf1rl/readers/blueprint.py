@@ -1,7 +1,7 @@
 """A network as plain layers with their weights."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -50,12 +50,13 @@ class Blueprint:
     ``kind`` says what the towers are:
 
     - ``q``: ``policy`` gives Q-values, or advantages if there is a ``value`` tower too;
+    - ``categorical``: ``policy`` gives, for each action in turn, logits over the returns in ``support``;
     - ``stochastic``: ``policy`` gives logits, or a Gaussian's mean if there is a ``log_std``;
     - ``squashed``: ``policy`` gives an action before its tanh, and the ``critics`` take that action in [-1, 1];
     - ``plain``: ``policy`` gives a real-valued action as it is.
     """
 
-    kind: Literal["q", "stochastic", "squashed", "plain"]
+    kind: Literal["q", "categorical", "stochastic", "squashed", "plain"]
     policy: list[Layer]
     trunk: list[Layer] = field(default_factory=list)
     value: list[Layer] | None = None
@@ -69,3 +70,6 @@ class Blueprint:
     clip: tuple[float, float] | None = None
     return_statistics: Statistics | None = None
     gamma: float | None = None
+    support: np.ndarray | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What else the values were learned under, by the names of tf1rl's settings."""

@@ -101,6 +101,8 @@ def _find_policy(path: Path, algorithm: str | None, data: Data, variables: Array
         blueprint.value = None if algorithm == "ACER" else blueprint.value  # which never trains that head
     else:
         blueprint = _squashed(algorithm, layers, observation_space, action_space, activation)
+    if algorithm == "SAC":
+        blueprint.settings = _temperature(data, weights)
     blueprint.gamma = float(data["gamma"]) if "gamma" in data else None
 
     if blueprint.trunk and blueprint.trunk[0].is_convolution:
@@ -236,6 +238,14 @@ def _squashed(algorithm: str, layers: list[Layer], observed: Space, acted: Space
     if algorithm == "TD3":
         return dataclasses.replace(blueprint, critics={"q1": first, "q2": second})
     return dataclasses.replace(blueprint, critics={"q": first}, action_layer=1)
+
+
+def _temperature(data: Data, weights: Arrays) -> dict[str, Any]:
+    """The file's values were fitted to it. A learned one is the only scalar among the weights."""
+    if learned := [array for array in weights.values() if not array.ndim]:
+        return {"temperature": float(np.exp(learned[0])), "learn_temperature": True}
+    fixed = data.get("ent_coef")
+    return {"temperature": fixed, "learn_temperature": False} if isinstance(fixed, float) and fixed > 0 else {}
 
 
 def _add_ddpg_statistics(blueprint: Blueprint, data: Data, sums: list[np.ndarray]) -> None:

@@ -10,10 +10,16 @@ from typing import Any
 
 from tf1rl.envs.group import Episode
 from tf1rl.saving import writing_in
-from tf1rl.training.log_names import EPISODES_KEY, MONITOR_FILE, PROGRESS_FILE, RECENT_EPISODES, RETURN_KEY
-from tf1rl.training.log_names import EVAL_LENGTH_KEY as EVAL_LENGTH_KEY
-from tf1rl.training.log_names import EVAL_RETURN_KEY as EVAL_RETURN_KEY
-from tf1rl.training.log_names import STEPS_KEY as STEPS_KEY
+from tf1rl.training.log_names import (
+    EPISODES_KEY,
+    EVAL_LENGTH_KEY,
+    EVAL_RETURN_KEY,
+    MONITOR_FILE,
+    PROGRESS_FILE,
+    RECENT_EPISODES,
+    RETURN_KEY,
+    STEPS_KEY,
+)
 from tf1rl.training.logs import CsvLog, monitor_preamble
 
 _OWN_KEYS = (STEPS_KEY, EPISODES_KEY, "time/time_elapsed", "time/fps", RETURN_KEY, "rollout/ep_len_mean")

@@ -19,8 +19,8 @@ from tf1rl.saving import writing_in
 from tf1rl.settings import declared
 from tf1rl.training.curve import CURVE_FILE, draw_curve
 from tf1rl.training.evaluation import ENVS_AT_ONCE, play
-from tf1rl.training.history import EVAL_LENGTH_KEY, EVAL_RETURN_KEY, STEPS_KEY
 from tf1rl.training.interrupts import HeldSignals
+from tf1rl.training.log_names import EVAL_LENGTH_KEY, EVAL_RETURN_KEY, STEPS_KEY
 from tf1rl.training.progress import ProgressDisplay
 from tf1rl.training.run import Run
 
@@ -124,7 +124,7 @@ class Learner:
             return min(self._next_report())
         values = {}
         if agent.steps >= self._next_report()[1]:
-            act = agent.policy.seeded(deterministic=True, seed=0, env=self._evaluation_envs[0])
+            act = agent.policy.seeded(deterministic=not settings.eval_stochastic, seed=0, env=self._evaluation_envs[0])
             episodes = self._evaluation_envs, settings.eval_episodes, _EVALUATION_SEED
             result = self._saving_on_failure(play, act, *episodes, lambda: signals.received)
             if result is None:

@@ -35,7 +35,8 @@ class OffPolicyAgent(Agent):
     @dataclass
     class Settings(Agent.Settings):
         buffer_size: int = setting(100_000, "transitions that the replay holds", least=1)
-        learning_starts: int = setting(1000, "steps before the first update, with random actions", least=0)
+        learning_starts: int = setting(1000, "steps before the first update", least=0)
+        random_steps: int | None = setting(None, "first steps with random actions; none: learning_starts", least=0)
         train_every: int = setting(1, "steps between rounds of updates", least=1)
         gradient_steps: int = setting(1, "updates in a round", least=1, most=1_000_000)
         n_step: int = setting(1, "rewards in a target before it bootstraps", least=1, most=1000)
@@ -157,7 +158,7 @@ class OffPolicyAgent(Agent):
             return
         if self._observe is not None:
             self._observe(self._group.observations)
-        if before < settings.learning_starts and settings.init_from is None:
+        if before < self._random_steps():
             actions = self._action_codec.random(settings.n_envs, self.rng)
         else:
             actions = self._explore(self._group.observations)
@@ -168,6 +169,12 @@ class OffPolicyAgent(Agent):
         if rounds and (is_warm or (self.replay.added >= settings.learning_starts and not self._pretrain())):
             for count in self._updater.split(rounds * settings.gradient_steps):
                 self._update_from_replay(count)
+
+    def _random_steps(self) -> int:
+        settings = self.settings
+        if settings.random_steps is not None:
+            return settings.random_steps
+        return settings.learning_starts if settings.init_from is None else 0
 
     def _update_from_replay(self, count: int) -> None:
         settings, replay = self.settings, self.replay

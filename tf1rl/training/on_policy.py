@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -13,15 +13,17 @@ from tf1rl.envs.normalization import RunningMoments
 from tf1rl.errors import InvalidValue
 from tf1rl.machine import require_memory
 from tf1rl.nn.encoders import Observation
-from tf1rl.ops.calls import Call
+from tf1rl.ops.calls import Call, RawCall
 from tf1rl.ops.subgraphs import Fetch
 from tf1rl.replay.ring import Layout, row_bytes
 from tf1rl.settings import setting
 from tf1rl.training.datas import jumps, read_datas, read_passes
 from tf1rl.training.returns import generalized_advantages, running_returns
+from tf1rl.training.updates import require_finite
 
 StopRule = Callable[[Mapping[str, float]], bool]
 
+_ROLLOUT_LOGS = "tf1rl.rollout_logs"
 _MOST_BYTES_AT_ONCE = 4_000_000  # a pass over a whole rollout of images would hold every activation of every one
 
 
@@ -50,6 +52,8 @@ class OnPolicyAgent(Agent):
         normalize_rewards: bool = setting(False, "scale rewards by the running deviation of the return")
 
     settings: Settings
+    _rollout_log_names: ClassVar[tuple[str, ...]] = ()
+    """The keys of what ``_before_passes`` returns."""
 
     def train(self, datas: Sequence[Any], training_epoches: int = 1, batch_size: int | None = None) -> dict[str, float]:
         """Learn from the arrays ``(s, a, r, done, truncated, next_s)``, and return what the last update logged.
@@ -84,12 +88,25 @@ class OnPolicyAgent(Agent):
         self._stop, self._window_size = stop, window_size
         minibatches, remainder = divmod(self.settings.rollout_steps * self.settings.n_envs, self._batch_size)
         usual_count = minibatches * (1 if stop or remainder else self.settings.epochs)
-        shape = {
-            "inputs": [*self._inputs, *self._state_inputs],
-            "batch_size": self._batch_size,
-            "usual_count": usual_count,
-        }
+        shape = {"inputs": self._columns, "batch_size": self._batch_size, "usual_count": usual_count}
         self._declare_update(train_op, logs, None, **shape)
+
+    def _batch_call(self, fetches: Sequence[Fetch], *feeds: tf.Tensor) -> RawCall:
+        """A quick function that runs ``fetches`` on the columns of ``self.batch``, and then on values for ``feeds``."""
+        call = self._deferred(fetches, lambda: Call(self.sess, fetches, [*self._columns, self.progress, *feeds]))
+        return lambda columns, *values: call()(self.rng, *columns, np.array(self.fraction_done, np.float32), *values)
+
+    def _before_passes(self, rollout: Sequence[np.ndarray]) -> Mapping[str, float]:
+        """Learn from the columns of a whole rollout at once, and return the values to log."""
+        return {}
+
+    def _logs(self) -> Mapping[str, float]:
+        values = self.state.get(_ROLLOUT_LOGS, {})
+        return {f"train/{name}": values.get(name, 0.0) for name in self._rollout_log_names}
+
+    @property
+    def _columns(self) -> list[tf.Tensor]:
+        return [*self._inputs, *self._state_inputs]
 
     @property
     def _state_inputs(self) -> list[tf.Tensor]:
@@ -196,6 +213,9 @@ class OnPolicyAgent(Agent):
             rewards, values.reshape(size), next_values, *endings, settings.gamma, settings.gae_lambda
         ).ravel()
         columns = [observations, actions, advantages, advantages + values, values, log_probs, *state_column]
+        if logs := self._before_passes(columns):
+            require_finite(logs)
+            self.state[_ROLLOUT_LOGS] = dict(logs)
         self._make_passes(columns, _windows(size[0], size[1], self._window_size), epochs, batch_size)
         return open_returns
 

@@ -1,7 +1,10 @@
 """The settings that every agent has. Periods count environment steps, summed over all environments."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
+
+import tensorflow.compat.v1 as tf
 
 from tf1rl.envs.atari import AtariSettings
 from tf1rl.nn.encoders import ACTIVATIONS, ENCODERS
@@ -24,6 +27,7 @@ class RunSettings:
     log_every: int = setting(1000, "steps between rows of progress.csv", least=1, may_change=True)
     eval_every: int = setting(10_000, "steps between evaluations, which fill best/; 0: none", least=0, may_change=True)
     eval_episodes: int = setting(10, "episodes in each of those evaluations", least=1, most=10_000, may_change=True)
+    eval_stochastic: bool = setting(False, "those evaluations sample their actions")
     save_every: int | None = setting(None, "steps between checkpoints; none: once a minute", least=1, may_change=True)
     replay_episodes: bool = setting(
         True, "on resume, act out open episodes again; turn off for a real device", may_change=True
@@ -48,12 +52,27 @@ class LearningSettings:
     observation_clip: float | None = setting(None, "limit on their size; none: 10 if standardised", above=0)
     gamma: float = setting(0.99, "discount", least=0, most=1)
     batch_size: int = setting(64, "samples in a minibatch", least=1, most=1_000_000)
-    learning_rate: float = setting(1e-3, "Adam's rate", above=0)
+    optimizer: str = setting("adam", "TensorFlow 1's own", choices=("adam", "rmsprop", "centered_rmsprop"))
+    learning_rate: float = setting(1e-3, "the optimiser's rate", above=0)
     final_learning_rate: float | None = setting(None, "the rate at the horizon; none: constant", least=0)
     adam_epsilon: float = setting(1e-8, "Adam's epsilon", above=0)
+    rmsprop_decay: float = setting(0.99, "share of RMSProp's mean square that an update keeps", least=0, most=1)
+    rmsprop_epsilon: float = setting(1e-5, "RMSProp's epsilon, which is added under the root", above=0)
     max_grad_norm: float | None = setting(None, "clip gradients to this global norm", above=0)
+
+    def make_optimizer(self, rate: float | tf.Tensor) -> tf.train.Optimizer:
+        if self.optimizer == "adam":
+            return tf.train.AdamOptimizer(rate, epsilon=self.adam_epsilon)
+        tf.get_logger().addFilter(_is_not_about_rmsprops_slots)
+        centered = self.optimizer == "centered_rmsprop"
+        return tf.train.RMSPropOptimizer(rate, self.rmsprop_decay, epsilon=self.rmsprop_epsilon, centered=centered)
 
 
 @dataclass
 class AgentSettings(LearningSettings, RunSettings, AtariSettings):
     pass
+
+
+def _is_not_about_rmsprops_slots(record: logging.LogRecord) -> bool:
+    """TensorFlow warns of a deprecated call in its own RMSProp, which no user can act on."""
+    return "rmsprop.py" not in record.getMessage()

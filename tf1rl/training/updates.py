@@ -99,13 +99,18 @@ class Updater:
         self.logs = results[0]
         # XLA drops check_numerics, so this is where a NaN shows.
         if not math.isfinite(sum(values := self.logs.tolist())):
-            name, value = next(pair for pair in zip(self.log_names, values, strict=True) if not math.isfinite(pair[1]))
-            raise RunFailed(f"Training diverged: {name} is {value}. A lower learning_rate often helps.")
+            require_finite(dict(zip(self.log_names, values, strict=True)))
         return results[-1]
 
     def _run_plain_stack(self, stacks: list[np.ndarray], count: int) -> list[np.ndarray]:
         logs = [self._plain(*[stack[row, ...] for stack in stacks])[0] for row in range(count)]
         return [np.mean(logs, axis=0)]
+
+
+def require_finite(logs: Mapping[str, float]) -> None:
+    for name, value in logs.items():
+        if not math.isfinite(value):
+            raise RunFailed(f"Training diverged: {name} is {value}. A lower learning_rate often helps.")
 
 
 def _elements(variable: tf.NodeDef) -> int:

@@ -16,6 +16,7 @@ from tf1rl.ops.scopes import name_of
 from tf1rl.readers.blueprint import Blueprint, Layer, Statistics
 from tf1rl.readers.contents import Hints
 from tf1rl.readers.opening import open_checkpoint
+from tf1rl.settings import declared
 from tf1rl.training.settings import RunSettings
 
 if TYPE_CHECKING:
@@ -23,8 +24,10 @@ if TYPE_CHECKING:
 
 # A preset's pace suits random weights. From trained ones, its first updates and random actions would undo them.
 _GENTLE = {"learning_rate": 1e-4, "actor_learning_rate": 1e-5, "final_learning_rate": None, "initial_epsilon": 0.05}
+_NOT_IN_LAYERS = "noisy_w", "noisy_b", "temperature/log"
 _KINDS = {
     "q": "Q-network",
+    "categorical": "network that gives distributions of returns",
     "stochastic": "stochastic policy",
     "squashed": "deterministic actor with a critic",
     "plain": "lone actor",
@@ -54,7 +57,9 @@ class WarmStart:
             self._blueprint = self._of_the_right_kind(found.blueprint, agent_class)
             self.architecture = _architecture(self._blueprint)
             inherited = {"normalize_rewards": self._blueprint.return_statistics is not None}
-            inherited |= {"n_step": 1, "huber_delta": 1.0}  # the targets that the old values were fitted to
+            # The targets that the old values were fitted to.
+            inherited |= {"n_step": 1, "huber_delta": 1.0 if self._blueprint.kind == "q" else None}
+            inherited |= self._blueprint.settings
             inherited |= {} if self._blueprint.gamma is None else {"gamma": self._blueprint.gamma}
         self.env = self._policy._task.env
         self.settings = inherited | _GENTLE
@@ -80,17 +85,24 @@ class WarmStart:
             raise Error(f"The network in {shown(self._path)} is no plain stack of layers that {name} could take over.")
         if blueprint.kind != agent_class._kind:
             raise Error(f"{shown(self._path)} holds a {_KINDS[blueprint.kind]}, which {name} cannot train on from.")
+        if "temperature" in declared(agent_class.Settings) and not isinstance(blueprint.log_std, Layer):
+            raise Error(f"{shown(self._path)} holds a deterministic actor, which {name} cannot train on from. TD3 can.")
         return blueprint
 
     def _named_arrays(self, blueprint: Blueprint, agent: "Agent") -> restoring.Arrays:
-        """The algorithms build their layers in this order: trunk, policy, deviation, then value or critic."""
-        last = next(iter(blueprint.critics.values()), blueprint.value)
-        log_std = [blueprint.log_std] if isinstance(blueprint.log_std, np.ndarray) else []
-        arrays = [*_arrays([*blueprint.trunk, *blueprint.policy]), *log_std, *_arrays(last or [])]
+        """The algorithms build their layers in this order: trunk, policy, deviation, critics, value."""
+        outputs, critics = agent._acting.outputs, blueprint.critics
+        arrays = _arrays([*blueprint.trunk, *blueprint.policy])
+        if "log_std" in outputs and (log_std := blueprint.log_std) is not None:
+            arrays += _arrays([log_std]) if isinstance(log_std, Layer) else [log_std]
+        for name in filter(outputs.__contains__, ("q", "q1", "q2")):
+            arrays += _arrays(critics.get(name) or next(iter(critics.values())))
+        if blueprint.value is not None and (not critics or "values" in outputs):
+            arrays += _arrays(blueprint.value)
         owned = {name_of(variable) for module in agent._trained_modules for variable in module.trainable_variables}
         trained = [variable for variable in agent._variables() if name_of(variable) in owned]
-        variables = [variable for variable in trained if not name_of(variable).endswith(("noisy_w", "noisy_b"))]
-        if last is None and len(variables) > len(arrays):
+        variables = [variable for variable in trained if not name_of(variable).endswith(_NOT_IN_LAYERS)]
+        if blueprint.value is None and not critics and len(variables) > len(arrays):
             notify("the file has no value network that tf1rl can take over, so that one starts from random weights.")
             variables = variables[: len(arrays)]
         if [tuple(variable.shape.as_list()) for variable in variables] != [array.shape for array in arrays]:
@@ -129,7 +141,11 @@ def _architecture(blueprint: Blueprint) -> dict[str, Any]:
     hidden = [layer for layer in blueprint.policy[:-1] if not layer.is_convolution]
     value_hidden = (blueprint.value or blueprint.policy)[:-1]
     typical = next(iter([*hidden, *value_hidden, *trunk]), None)
+    atoms = {}
+    if (support := blueprint.support) is not None:
+        atoms = {"atoms": len(support), "v_min": float(support[0]), "v_max": float(support[-1])}
     return {
+        **atoms,
         "network": {"VALID": "nature_cnn", "SAME": "nature_cnn_same"}[convolutions[0].padding]
         if convolutions
         else "mlp",

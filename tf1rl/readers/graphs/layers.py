@@ -1,13 +1,17 @@
 """The layers on a stored graph's policy path: as lines to read, and as a blueprint where they are a plain stack."""
 
+import dataclasses
+from typing import Any
+
 import numpy as np
 
 from tf1rl.readers.blueprint import Blueprint, Layer
 from tf1rl.readers.graphs.heads import RECTIFIERS, SQUASHES, Head
-from tf1rl.readers.graphs.nodes import COPIES, RESHAPES, SUMS, Nodes
+from tf1rl.readers.graphs.nodes import COPIES, RESHAPES, SUMS, Nodes, node_of
 
 _ACTIVATIONS = {"Relu": "relu", "Tanh": "tanh", "Elu": "elu"}
-_NEUTRAL = {*COPIES, *RESHAPES}
+_NEUTRAL = {*COPIES, *RESHAPES, "Cast"}
+_AFFINE = {*SUMS, "Sub", "Mul", "Div", "RealDiv"}
 
 
 def layer_lines(nodes: Nodes, tensor: str) -> list[str]:
@@ -33,11 +37,12 @@ def find_blueprint(
         if log_std is None or head.noise is None or nodes.op(tensor) not in SUMS:
             return None
         tensor = next(term for term in nodes.operands(tensor) if head.noise not in nodes.upstream(term))
+    tensor, support = _behind_expectation(nodes, tensor) if head.kind == "q_values" else (tensor, None)
     policy = _stack(nodes, tensor, observation)
     if not policy or next(reversed(policy.values())).activation:
         return None
     if head.kind == "q_values":
-        return Blueprint("q", list(policy.values()))
+        return Blueprint("q" if support is None else "categorical", list(policy.values()), support=support)
     value = (_stack(nodes, values, observation) if values else None) or {}
     return Blueprint(
         "stochastic",
@@ -48,23 +53,80 @@ def find_blueprint(
     )
 
 
+def _behind_expectation(nodes: Nodes, tensor: str) -> tuple[str, np.ndarray | None]:
+    """Where Q-values are ``sum(support * softmax(logits))``, as C51's are, the logits and the support."""
+    if nodes.op(tensor) == "Sum" and nodes.op(product := nodes.operands(tensor)[0]) == "Mul":
+        factor, atoms = sorted(nodes.operands(product), key=lambda name: not nodes.sources[node_of(name)])
+        softmax, support = nodes.behind(factor, _NEUTRAL), _constant(nodes, atoms)
+        if nodes.op(softmax) == "Softmax" and support is not None:
+            return nodes.operands(softmax)[0], support.ravel()
+    return tensor, None
+
+
+def _constant(nodes: Nodes, tensor: str) -> np.ndarray | None:
+    if nodes.op(tensor := nodes.behind(tensor, _NEUTRAL)) != "LinSpace":
+        return nodes.value(tensor)
+    start, stop, count = map(nodes.value, nodes.operands(tensor))
+    return None if start is None or stop is None or count is None else np.linspace(start, stop, min(int(count), 10**6))
+
+
 def _stack(nodes: Nodes, tensor: str, observation: str) -> dict[str, Layer] | None:
-    """The dense layers from the observation to a tensor, by node, if nothing else lies between the two."""
+    """The layers from the observation to a tensor, by node, if nothing but a scaling lies between the two."""
     layers: dict[str, Layer] = {}
-    while (tensor := nodes.behind(tensor, _NEUTRAL)) != observation:
-        if activation := _ACTIVATIONS.get(nodes.op(tensor)):
+    while (scaling := _scaling(nodes, tensor, observation)) is None:
+        if activation := _ACTIVATIONS.get(nodes.op(tensor := nodes.behind(tensor, _NEUTRAL))):
             tensor = nodes.behind(nodes.operands(tensor)[0])
         bias = np.zeros(1) if nodes.op(tensor) not in SUMS else nodes.value(nodes.operands(tensor)[1])
         if nodes.op(tensor) in SUMS:
             tensor = nodes.behind(nodes.operands(tensor)[0])
-        if nodes.op(tensor) != "MatMul" or any(nodes.by_name[tensor].attr[f"transpose_{side}"].b for side in "ab"):
+        if bias is None or (layer := _layer(nodes, tensor, bias, activation)) is None:
             return None
-        kernel = nodes.value(nodes.operands(tensor)[1])
-        if kernel is None or bias is None or bias.size not in (1, kernel.shape[1]):
+        if layers and not layer.is_convolution and len(next(iter(layers.values())).kernel) != layer.width:
             return None
-        if layers and next(iter(layers.values())).kernel.shape[0] != kernel.shape[1]:
+        layers, tensor = {tensor: layer, **layers}, nodes.operands(tensor)[0]
+    if not layers or (first := layers[name := next(iter(layers))]).is_convolution:
+        return layers  # an agent scales its images by itself
+    if any(part.size not in (1, len(first.kernel)) for part in scaling):
+        return None
+    factor, shift = (np.broadcast_to(part.ravel(), len(first.kernel)) for part in scaling)
+    kernel, bias = (
+        array.astype(np.float32) for array in (factor[:, None] * first.kernel, first.bias + shift @ first.kernel)
+    )
+    return layers | {name: dataclasses.replace(first, kernel=kernel, bias=bias)}
+
+
+def _layer(nodes: Nodes, name: str, bias: np.ndarray, activation: str | None) -> Layer | None:
+    attributes = nodes.by_name[node_of(name)].attr
+    if nodes.op(name) == "Conv2D":
+        shape: dict[str, Any] = {
+            "stride": max(attributes["strides"].list.i),
+            "padding": attributes["padding"].s.decode(),
+        }
+    elif nodes.op(name) == "MatMul" and not any(attributes[f"transpose_{side}"].b for side in "ab"):
+        shape = {}
+    else:
+        return None
+    kernel = nodes.value(nodes.operands(name)[1])
+    if kernel is None or bias.size not in (1, kernel.shape[-1]) or shape.get("padding") == "EXPLICIT":
+        return None
+    bias = np.broadcast_to(bias.ravel(), kernel.shape[-1:])
+    return Layer(kernel.astype(np.float32), bias.astype(np.float32), activation, **shape)
+
+
+def _scaling(nodes: Nodes, tensor: str, observation: str) -> tuple[np.ndarray, np.ndarray] | None:
+    """The factor and the shift that turn the observation into a tensor, if nothing else does."""
+    factor, shift = np.ones(()), np.zeros(())
+    while (tensor := nodes.behind(tensor, _NEUTRAL)) != observation:
+        if (op := nodes.op(tensor)) not in _AFFINE:
             return None
-        bias = np.broadcast_to(bias.ravel(), kernel.shape[1:])
-        layers = {tensor: Layer(kernel.astype(np.float32), bias.astype(np.float32), activation), **layers}
-        tensor = nodes.operands(tensor)[0]
-    return layers
+        first, second = nodes.operands(tensor)
+        if op in {*SUMS, "Mul"} and not nodes.sources[node_of(first)]:
+            first, second = second, first
+        if (constant := nodes.value(second)) is None or len({factor.size, shift.size, constant.size} - {1}) > 1:
+            return None
+        constant, tensor = constant.ravel(), first
+        if op in {*SUMS, "Sub"}:
+            shift = shift + factor * (-constant if op == "Sub" else constant)
+        else:
+            factor = factor * (constant if op == "Mul" else 1 / constant)
+    return factor, shift
