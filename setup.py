@@ -16,7 +16,7 @@ EXTRAS = {
     "onnx": ["onnx", "onnxruntime", "tf2onnx"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
-TESTED = ["atari", "box2d", "compat", "minigrid", "onnx", "video"]
+TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
 
@@ -29,7 +29,7 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["tf1rl", "tf1rl.*", "algos"]),
-    package_data={"tf1rl": ["py.typed"], "algos": ["py.typed", "presets/*.yml"]},
+    package_data={"tf1rl": ["py.typed", "experiments/papers/*.yml"], "algos": ["py.typed", "presets/*.yml"]},
     install_requires=[
         "filelock>=3.15",
         "gymnasium>=1.1",

@@ -19,6 +19,7 @@ _COMMANDS = {
     "inspect": ("inspect", "say what a checkpoint holds, and how to play it"),
     "export": ("export", "write a policy as a SavedModel, ONNX or .npz"),
     "run": ("run", "run a script from the days of TensorFlow 1 and gym, unedited"),
+    "reproduce": ("reproduce", "run a paper's settings, and compare with its published scores"),
 }
 
 

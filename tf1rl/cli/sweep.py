@@ -49,7 +49,7 @@ def main(arguments: Sequence[str], program: str) -> None:
         options = {name: value for name, value in (options | source).items() if name not in own_axes}
         axes |= own_axes
 
-    envs = _envs(options.pop("env", agent_class.default_env))
+    envs = listed_envs(options.pop("env", agent_class.default_env))
     root = absolute(options.pop("save_path", Path("runs", f"{agent_class.__name__.lower()}-sweep")))
     for name, value in options.items():
         if isinstance(value, list) and name in settings and not _holds_several(settings[name]):
@@ -98,7 +98,7 @@ def _parser(agent_class: Any, program: str) -> Parser:
     return parser
 
 
-def _envs(given: Any) -> list[str]:
+def listed_envs(given: Any) -> list[str]:
     names = [given] if isinstance(given, str) else given
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise Error("env must be a name, or a list of names.")
