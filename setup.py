@@ -14,9 +14,10 @@ EXTRAS = {
     "minigrid": ["minigrid>=3"],
     "mujoco": ["gymnasium[mujoco]"],
     "onnx": ["onnx", "onnxruntime", "tf2onnx"],
+    "ray": ["ray>=2.40"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
-TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "video"]
+TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "ray", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
 

@@ -1,10 +1,12 @@
 """Environments whose true values are known."""
 
 import os
+import time
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.classic_control import CartPoleEnv
 
 REAL_ACTIONS = spaces.Box(-1.0, 1.0, (1,))
 
@@ -129,3 +131,16 @@ class Recall(Constant):
 
     def reward(self, action):
         return float(self.time == self.length - 1 and action == self.cue)
+
+
+class Braked(CartPoleEnv):
+    """Crawls for as long as the file ``brake`` exists, so that a test can catch a run in its middle."""
+
+    def __init__(self, brake):
+        super().__init__()
+        self.brake = brake
+
+    def step(self, action):
+        if os.path.exists(self.brake):
+            time.sleep(0.03)
+        return super().step(action)

@@ -46,7 +46,8 @@ class Agent(Base):
 
     ``env`` is an id, an environment or a function that makes one, and the other keywords are settings. If
     ``save_path`` holds a run, the agent goes on from its newest checkpoint, unless ``fresh`` moves that run aside.
-    ``writer`` and ``disable_record`` are for ``record_scalar`` and ``record_image``.
+    ``writer`` and ``disable_record`` are for ``record_scalar`` and ``record_image``. ``ray`` is the address of a
+    Ray cluster whose actors step the environments.
     """
 
     @dataclass
@@ -74,6 +75,7 @@ class Agent(Base):
         preset: str | None = "auto",
         network: NetworkLike | None = None,
         quiet: bool = False,
+        ray: str | None = None,
         writer: Any = None,
         disable_record: bool = False,
         **settings: Any,
@@ -93,7 +95,7 @@ class Agent(Base):
         self._envs = [self._setup.first_env]
         self._workers: Workers | None = None
         try:
-            self._adopt_environments(episode_seeds)
+            self._adopt_environments(episode_seeds, ray)
             super().__init__(save_path, self.settings.seed)
         except BaseException:
             self._release()
@@ -254,13 +256,13 @@ class Agent(Base):
 
     # The inside.
 
-    def _adopt_environments(self, episode_seeds: np.random.Generator) -> None:
+    def _adopt_environments(self, episode_seeds: np.random.Generator, ray: str | None) -> None:
         env, source, settings = self._setup.first_env, self._setup.source, self.settings
         self.observation_space, self.action_space = env.observation_space, env.action_space
         require_fitting_actions(type(self), self._setup)
         codecs = ObservationCodec(self.observation_space), ActionCodec(self.action_space)
         self._observation_codec, self._action_codec = codecs
-        self._workers = start_workers(source, settings)
+        self._workers = start_workers(source, settings, ray)
         while self._workers is None and len(self._envs) < settings.n_envs:
             self._envs.append(source.make(settings, settings.env_kwargs))
         clips_rewards = source.is_atari and settings.clip_rewards

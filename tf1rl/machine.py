@@ -8,10 +8,18 @@ import psutil
 
 from tf1rl.errors import Error
 
+_share_of_cores: int | None = None
+
 
 def usable_cores() -> int:
-    """All cores, or the share that a cluster job has been given."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """All cores, or the share that a cluster job or a run in a sweep has been given."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _share_of_cores or cores)
+
+
+def limit_cores(count: int) -> None:
+    global _share_of_cores
+    _share_of_cores = count
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:

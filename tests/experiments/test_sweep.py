@@ -11,11 +11,9 @@ from helpers import (
     as_flags,
     assert_same_run,
     newest_step,
-    small,
     snapshot,
-    start_python,
-    wait_until,
 )
+from sweep_helpers import BrakedSweep, alone
 
 from algos import DQN, PPO
 from tf1rl.cli import main
@@ -30,13 +28,6 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"
 
 def settings_of(name, **settings):
     return {key: value for key, value in {**SMALL[name], **settings}.items() if key != "quiet"}
-
-
-def alone(algorithm, folder, *stretches, env=None, **settings):
-    for steps in stretches:
-        with small(algorithm, env, folder, **settings) as agent:
-            agent.learn(steps)
-    return folder
 
 
 def test_runs_end_as_they_do_alone_whatever_the_others_do(folder, tmp_path, capsys):
@@ -80,7 +71,7 @@ def test_without_jobs_runs_get_the_cores_and_the_memory_that_they_need(monkeypat
     monkeypatch.setattr("tf1rl.experiments.pools.memory_limit", lambda: 16e9)
 
     def admitted(needs, jobs=None):
-        pool, count = LocalPool(jobs), 0
+        pool, count = LocalPool(jobs, 20), 0
         pool._expected = needs or pool._expected
         while pool.has_room():
             pool.start(count := count + 1, Member("dqn", None, {}, "run"))
@@ -96,80 +87,40 @@ def test_without_jobs_runs_get_the_cores_and_the_memory_that_they_need(monkeypat
     assert admitted(Began(2, 7e9), jobs=5) == 5
 
 
-LONG = {"steps": 30_000, "save_every": 1000, "log_every": 500, "train_every": 16, "xla": False}
-
-
-def long_sweep(folder):
-    return ["sweep", "dqn", *as_flags({**SMALL["DQN"], **LONG}), "--seeds=2", "--jobs=2", f"--save-path={folder}"]
-
-
-def stop_in_mid_run(folder, number):
-    """Signal a sweep once its runs have saved something new, and see that none of its processes is left."""
-    runs = [folder / f"CartPole-v1/seed{seed}" for seed in range(2)]
-    saved = [max(newest_step(run), 0) for run in runs]
-    with start_python("-m", "tf1rl", *long_sweep(folder), cwd=folder.parent) as process:
-        try:
-            wait_until(lambda: all(newest_step(run) > step for run, step in zip(runs, saved, strict=True)), process)
-            family = psutil.Process(process.pid).children(recursive=True)
-            process.send_signal(number)
-            said = process.communicate(timeout=200)[1]
-        finally:
-            process.kill()
-    assert len(family) >= 3
-    if number == signal.SIGKILL:
-        psutil.wait_procs(family, timeout=10)
-    assert [child for child in family if child.is_running() and child.status() != psutil.STATUS_ZOMBIE] == []
-    assert "Traceback" not in said
-    assert all((run / "curve.png").exists() for run in runs)  # they were stopped, not killed
-    assert min(map(newest_step, runs)) < LONG["steps"]
-    return process.returncode
-
-
-def assert_ends_as_alone(folder, tmp_path):
-    assert main(long_sweep(folder)) == 0
-    for seed in range(2):
-        assert_same_run(folder / f"CartPole-v1/seed{seed}", alone(DQN, tmp_path / f"{seed}", None, seed=seed, **LONG))
-
-
 @posix_only
 def test_ctrl_c_leaves_no_process_and_the_sweep_goes_on(tmp_path):
-    assert stop_in_mid_run(tmp_path / "sweep", signal.SIGINT) == 130
-    assert_ends_as_alone(tmp_path / "sweep", tmp_path)
+    sweep = BrakedSweep(tmp_path)
+    assert sweep.stop_in_mid_run(signal.SIGINT) == 130
+    sweep.brake.unlink()
+    assert main([*sweep.command, "--quiet"]) == 0
+    sweep.assert_ended_as_alone()
 
 
 @posix_only
 @pytest.mark.long
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (9, -9)])
 def test_a_killed_sweep_leaves_no_process(number, status, tmp_path):
-    assert stop_in_mid_run(tmp_path / "sweep", number) == status
-    assert_ends_as_alone(tmp_path / "sweep", tmp_path)
+    sweep = BrakedSweep(tmp_path)
+    assert sweep.stop_in_mid_run(number) == status
+    sweep.brake.unlink()
+    assert main(sweep.command) == 0
+    sweep.assert_ended_as_alone()
 
 
 @posix_only
 @pytest.mark.long
 @pytest.mark.parametrize("victim", [0, -1], ids=["launcher", "run"])
 def test_a_run_that_is_killed_goes_on(victim, tmp_path):
-    folder = tmp_path / "sweep"
-    with start_python("-m", "tf1rl", *long_sweep(folder), cwd=tmp_path) as process:
-        try:
-            wait_until(lambda: newest_step(folder / "CartPole-v1/seed1") > 0, process)
-            psutil.Process(process.pid).children(recursive=True)[victim].kill()
-            said = process.communicate(timeout=250)[1]
-        finally:
-            process.kill()
-    assert (process.returncode, "It goes on from step" in said) == (0, True), said
-    assert_ends_as_alone(folder, tmp_path)
+    sweep = BrakedSweep(tmp_path)
+    with sweep.in_mid_run() as process:
+        psutil.Process(process.pid).children(recursive=True)[victim].kill()
+        assert "It goes on from step" in sweep.finish(process)
+    sweep.assert_ended_as_alone()
 
 
 @pytest.mark.long
 def test_two_sweeps_share_a_folder(tmp_path):
-    command = [*long_sweep(tmp_path / "sweep"), "--jobs=1"]
-    processes = [start_python("-m", "tf1rl", *command, cwd=tmp_path) for _ in range(2)]
-    try:
-        printed, said = zip(*(process.communicate(timeout=250) for process in processes), strict=True)
-    finally:
-        for process in processes:
-            process.kill()
-    assert all("2 of 2 finished" in text for text in printed), said
-    assert "in use by another process" in "".join(said)
-    assert_ends_as_alone(tmp_path / "sweep", tmp_path)
+    sweep = BrakedSweep(tmp_path)
+    with sweep.started("--jobs=1") as first, sweep.in_mid_run("--jobs=1") as second:
+        assert "in use by another process" in sweep.finish(first) + sweep.finish(second)
+    sweep.assert_ended_as_alone()

@@ -68,6 +68,7 @@ def main(arguments: Sequence[str], program: str) -> None:
 def add_running_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--jobs", metavar="N", help="runs at a time (default: as many as the cores and the memory hold)")
+    add("--ray", metavar="ADDRESS", help="train on this Ray cluster: HOST:PORT, or auto on one of its nodes")
     add("--index", metavar="I", help="only the run of this number, from 0, as in a Slurm job array")
 
 

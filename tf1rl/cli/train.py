@@ -81,6 +81,7 @@ def _parser(agent_class: Any, program: str) -> Parser:
     add = parser.add_argument
     add("--env", metavar="ID", help=f"a Gymnasium id, or package.module:Id (default: {agent_class.default_env})")
     add("--save-path", metavar="DIR", help="the run folder (default: runs/<algorithm>-<env>-seed<seed>)")
+    add("--ray", metavar="ADDRESS", help="step the environments on this Ray cluster: HOST:PORT, or auto")
     add_settings(parser, agent_class)
     return parser
 
@@ -141,7 +142,7 @@ def read_config(path: Path, is_sweep: bool = False) -> dict[str, Any]:
     """A user's file of settings, or another run's ``config.yml``."""
     entries = read_mapping(path, grids=["grid"] if is_sweep else [])
     names = ("save_path",) if is_sweep else ("env", "save_path", "preset", "network")  # a sweep reads its own
-    flags = ("fresh", "quiet", "config", *(("jobs", "ray", "index") if is_sweep else ()))
+    flags = ("fresh", "quiet", "config", "ray", *(("jobs", "index") if is_sweep else ()))
     if FORMAT_KEY in entries:
         config = RunConfig.from_entries(entries, path)
         named = {**config.settings, "env": config.env, "horizon": None}

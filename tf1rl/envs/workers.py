@@ -127,12 +127,7 @@ class Process:
     """
 
     def __init__(self, host: object) -> None:
-        import cloudpickle  # which comes with Gymnasium
-
-        try:
-            packed = cloudpickle.dumps(host)
-        except Exception as error:
-            raise Error(f"This environment cannot be sent to a worker ({error}). Set env_workers=0.") from None
+        message = packed(host)
         program = f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; import {__name__} as workers; workers.serve()"
         # In a session of its own, Ctrl-C does not reach it, and so the step in hand can be finished and saved.
         self._process = subprocess.Popen(
@@ -140,7 +135,7 @@ class Process:
         )
         assert self._process.stdin is not None and self._process.stdout is not None
         self._requests, self._answers = self._process.stdin, self._process.stdout
-        self._write(packed)
+        self._write(message)
 
     def send(self, requests: list[Any]) -> None:
         self._write(pickle.dumps(requests))
@@ -165,6 +160,15 @@ class Process:
         with contextlib.suppress(BrokenPipeError):  # receive says why
             self._requests.write(message)
             self._requests.flush()
+
+
+def packed(host: object) -> bytes:
+    import cloudpickle  # which comes with Gymnasium
+
+    try:
+        return bytes(cloudpickle.dumps(host))
+    except Exception as error:
+        raise Error(f"This environment cannot be sent to a worker ({error}). Set env_workers=0.") from None
 
 
 def serve() -> None:

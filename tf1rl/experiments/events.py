@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tf1rl.experiments.parcels import Parcel
+
 
 @dataclass(frozen=True)
 class Began:
@@ -29,4 +31,4 @@ class Ended:
     found_folder_in_use: bool = False
 
 
-Event = Began | Stepped | Printed | Ended
+Event = Began | Stepped | Printed | Parcel | Ended

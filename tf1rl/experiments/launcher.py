@@ -4,9 +4,11 @@ It never opens a session and never runs a user's code. So it is safe to fork, an
 """
 
 import contextlib
+import dataclasses
 import importlib
 import multiprocessing
 import multiprocessing.connection
+import shutil
 import signal
 import sys
 import tempfile
@@ -14,12 +16,16 @@ import time
 from pathlib import Path
 from typing import Any
 
+from tf1rl.envs.workers import Process
 from tf1rl.experiments.events import Ended, Event, Printed
-from tf1rl.experiments.member_process import SECONDS_TO_SAVE, kill_with_leftovers, train_member
+from tf1rl.experiments.member_process import OUTPUT_FILE, SECONDS_TO_SAVE, kill_with_leftovers, train_member
 from tf1rl.experiments.members import Member
+from tf1rl.experiments.parcels import Parcel, Receiver
+from tf1rl.files import absolute, shown
 from tf1rl.startup import import_tensorflow
 
 SECONDS_BETWEEN_POLLS = 0.2
+_COPY = "run"
 _SECONDS_TO_EXIT = 5
 _MOST_OUTPUT_AT_ONCE = 1 << 20
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
@@ -30,7 +36,7 @@ class Launcher:
 
     def __init__(self) -> None:
         self._children: dict[int, _Child] = {}
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch: dict[int, Path] = {}  # of members that have yet to start
 
     def answer(self, requests: list[tuple[Any, ...]]) -> list[tuple[int, Event]]:
         """Do what is asked, wait a moment for news, and return it with the number of the member that it is about."""
@@ -42,13 +48,21 @@ class Launcher:
         self._children = {number: child for number, child in self._children.items() if not child.is_gone}
         return events
 
-    def start(self, number: int, member: Member) -> None:
-        if self._scratch is None:
-            self._scratch = tempfile.TemporaryDirectory(prefix="tf1rl-")
-            import_tensorflow()
-            for module in ("algos", "matplotlib.figure", "matplotlib.backends.backend_agg"):
-                importlib.import_module(module)
-        self._children[number] = _Child(member, Path(self._scratch.name, f"{number}.txt"))
+    def start(self, number: int, member: Member, cores: int, copy: Path | None = None) -> None:
+        import_tensorflow()
+        for module in ("algos", "matplotlib.figure", "matplotlib.backends.backend_agg"):
+            importlib.import_module(module)
+        self._children[number] = _Child(member, cores, copy, self._scratch.pop(number) if copy else _new_scratch())
+
+    def take(self, number: int, parcel: Parcel) -> None:
+        """Receive a part of a member's folder, for ``start_copy``."""
+        if number not in self._scratch:
+            self._scratch[number] = _new_scratch()
+            self._receiver = Receiver(self._scratch[number] / _COPY)
+        self._receiver.take(parcel)
+
+    def start_copy(self, number: int, member: Member, cores: int) -> None:
+        self.start(number, member, cores, self._scratch[number] / _COPY)
 
     def stop(self) -> None:
         for child in self._children.values():
@@ -63,17 +77,37 @@ class Launcher:
         deadline = time.monotonic() + SECONDS_TO_SAVE
         while self._children:
             self.answer([("kill",)] if time.monotonic() > deadline else [])
-        if self._scratch is not None:
-            self._scratch.cleanup()
+        for scratch in self._scratch.values():
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+class Relay:
+    """The way to a launcher, which it starts on first use. It is also a host, since Ray's own workers cannot fork."""
+
+    def __init__(self) -> None:
+        self._launcher: Process | None = None
+
+    def answer(self, requests: list[tuple[Any, ...]]) -> list[tuple[int, Event]]:
+        self._launcher = self._launcher or Process(Launcher())
+        self._launcher.send(requests)
+        return self._launcher.receive()
+
+    def close(self) -> None:
+        if self._launcher is not None:
+            self._launcher.send([("kill",)])
+            self._launcher.close()
+            self._launcher = None
 
 
 class _Child:
-    def __init__(self, member: Member, output: Path) -> None:
+    def __init__(self, member: Member, cores: int, copy: Path | None, scratch: Path) -> None:
+        self._home, self._copy, self._scratch = member.folder, copy, scratch
+        member = dataclasses.replace(member, folder=copy or member.folder)
         # On macOS the system's own libraries do not survive a fork, and Windows has none.
         context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        self._output = output.open("w+b", buffering=0)
+        self._output = (scratch / OUTPUT_FILE).open("w+b", buffering=0)
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=train_member, args=(member, theirs, str(output)))
+        self._process = context.Process(target=train_member, args=(member, cores, copy is not None, theirs, scratch))
         self._process.start()
         theirs.close()
         self._unfinished_line = b""
@@ -86,14 +120,13 @@ class _Child:
         if time.monotonic() > self._exit_by:  # a thread that an environment left behind keeps it alive
             self.kill()
         status = self._process.exitcode  # first, so that nothing that it said before its end is missed
-        events = self._messages() + self._printed(to_the_end=status is not None)
+        events = self._messages(to_the_end=status is not None) + self._printed(to_the_end=status is not None)
         if status is None:
             return events
         kill_with_leftovers(self._process.pid)
         for resource in (self._process, self._connection, self._output):
             resource.close()
-        with contextlib.suppress(OSError):
-            Path(self._output.name).unlink()
+        shutil.rmtree(self._scratch, ignore_errors=True)
         self.is_gone = True
         return [*events, self._ending or _ending_of(status)]
 
@@ -104,12 +137,13 @@ class _Child:
     def kill(self) -> None:
         self._process.kill()
 
-    def _messages(self) -> list[Event]:
-        events = []
+    def _messages(self, to_the_end: bool) -> list[Event]:
+        events: list[Event] = []
         try:
-            while self._connection.poll():
+            while self._connection.poll() and (to_the_end or not (events and isinstance(events[-1], Parcel))):
                 if isinstance(event := self._connection.recv(), Ended):
-                    self._ending, self._exit_by = event, time.monotonic() + _SECONDS_TO_EXIT
+                    self._ending = dataclasses.replace(event, error=event.error and self._as_at_home(event.error))
+                    self._exit_by = time.monotonic() + _SECONDS_TO_EXIT
                 else:
                     events.append(event)
         except (EOFError, OSError):
@@ -120,7 +154,14 @@ class _Child:
         text = self._unfinished_line + self._output.read(-1 if to_the_end else _MOST_OUTPUT_AT_ONCE)
         end = len(text) if to_the_end or len(text) > _MOST_OUTPUT_AT_ONCE else text.rfind(b"\n") + 1
         self._unfinished_line = text[end:]
-        return [Printed(text[:end].decode(errors="replace"))] if end else []
+        return [Printed(self._as_at_home(text[:end].decode(errors="replace")))] if end else []
+
+    def _as_at_home(self, text: str) -> str:
+        return text if self._copy is None else text.replace(shown(self._copy), str(self._home))
+
+
+def _new_scratch() -> Path:
+    return absolute(tempfile.mkdtemp(prefix="tf1rl-"))
 
 
 def _ending_of(status: int) -> Ended:

@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any, Protocol
 
-from tf1rl.envs.workers import Process, WorkerFailure
+from tf1rl.envs.workers import WorkerFailure
 from tf1rl.experiments.events import Began, Ended, Event
-from tf1rl.experiments.launcher import Launcher
+from tf1rl.experiments.launcher import Relay
 from tf1rl.experiments.members import Member
 from tf1rl.files import absolute
 from tf1rl.machine import memory_limit, usable_cores
@@ -19,8 +19,8 @@ class Pool(Protocol):
     def start(self, number: int, member: Member) -> None:
         """Its last event will be ``Ended``."""
 
-    def news(self) -> list[tuple[int, Event]]:
-        """Waits for a moment at most."""
+    def news(self, waiting: int) -> list[tuple[int, Event]]:
+        """Waits for a moment at most. ``waiting`` members have yet to start."""
 
     def stop(self) -> None:
         """Ask every run to save and end."""
@@ -32,11 +32,12 @@ class Pool(Protocol):
 class LocalPool:
     """This machine. Without a number of ``jobs``, it takes as many runs as its cores and its memory hold."""
 
-    def __init__(self, jobs: int | None) -> None:
+    def __init__(self, jobs: int | None, runs: int) -> None:
         self._jobs = jobs
-        self._launcher: Process | None = None
+        self._relay = Relay()
         self._requests: list[tuple[Any, ...]] = []
         self._cores, self._memory = usable_cores(), memory_limit()
+        self._share = max(1, self._cores // max(1, min(jobs or runs, runs)))
         self._needs: dict[int, Began] = {}
         # A run's needs show only once its graph is built. Until then it is taken to be like the one before.
         self._expected = Began(self._cores, 0)
@@ -50,17 +51,16 @@ class LocalPool:
 
     def start(self, number: int, member: Member) -> None:
         self._needs[number] = self._expected
-        self._requests.append(("start", number, dataclasses.replace(member, folder=absolute(member.folder))))
+        self._requests.append(
+            ("start", number, dataclasses.replace(member, folder=absolute(member.folder)), self._share)
+        )
 
-    def news(self) -> list[tuple[int, Event]]:
-        self._launcher = self._launcher or Process(Launcher())
+    def news(self, waiting: int) -> list[tuple[int, Event]]:
         requests, self._requests = self._requests, []
-        self._launcher.send(requests)
         try:
-            events = self._launcher.receive()
+            events = self._relay.answer(requests)
         except WorkerFailure as failure:
-            self._launcher.close()
-            self._launcher = None
+            self._relay.close()
             events = [(number, Ended(f"Its launcher was lost: {failure}.", was_killed=True)) for number in self._needs]
         for number, event in events:
             if isinstance(event, Began):
@@ -73,6 +73,4 @@ class LocalPool:
         self._requests.append(("stop",))
 
     def close(self) -> None:
-        if self._launcher is not None:
-            self._launcher.send([("kill",)] if self._needs else [])
-            self._launcher.close()
+        self._relay.close()

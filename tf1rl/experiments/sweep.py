@@ -10,9 +10,9 @@ from typing import Any
 
 from tf1rl.errors import Error, FolderInUse, notify
 from tf1rl.experiments.events import Ended, Event, Printed, Stepped
-from tf1rl.experiments.launcher import SECONDS_BETWEEN_POLLS
 from tf1rl.experiments.members import Member, Outcome
 from tf1rl.experiments.pools import LocalPool, Pool
+from tf1rl.experiments.ray_pool import RayPool
 from tf1rl.experiments.standing import Standing, checked_settings
 from tf1rl.files import absolute, shown
 from tf1rl.settings import read_count
@@ -47,16 +47,23 @@ def run_members(
             )
         members = [members[index]]
     entries = [_Entry(*pair) for pair in zip(members, checked_settings(members, fresh), strict=True)]
-    with contextlib.closing(_pool(members, jobs, ray)) as pool:
+    with contextlib.closing(_pool(entries, jobs, ray, fresh)) as pool:
         for entry in entries if fresh else ():
             (folder := RunFolder(entry.folder, fresh=True)).claim(lambda: None)
             folder.release()
+            entry.look()
         _Sweep(entries, pool, quiet).run()
     return [Outcome(entry.member, entry.standing.steps, entry.standing.recent_return, entry.error) for entry in entries]
 
 
-def _pool(members: Sequence[Member], jobs: int | None, ray: str | None) -> Pool:
-    return LocalPool(jobs)
+def _pool(entries: Sequence["_Entry"], jobs: int | None, ray: str | None, fresh: bool) -> Pool:
+    unfinished = [entry for entry in entries if fresh or not entry.look().is_finished]
+    if ray is None or not unfinished:
+        return LocalPool(jobs, len(unfinished))
+    # As given, not as a resumed run has recorded them, or a cluster that began a sweep might not fit its rest.
+    given = [entry.member.settings.get(name) for entry in unfinished for name in ("threads", "env_workers")]
+    cpus = max(int(count or 1) for count in given)
+    return RayPool(ray, [entry.member for entry in unfinished], jobs, cpus)
 
 
 @dataclass
@@ -81,7 +88,7 @@ class _Entry:
 class _Sweep:
     def __init__(self, entries: Sequence[_Entry], pool: Pool, quiet: bool) -> None:
         self._entries, self._pool, self._quiet = entries, pool, quiet
-        self._waiting = deque(number for number, entry in enumerate(entries) if not entry.look().is_finished)
+        self._waiting = deque(number for number, entry in enumerate(entries) if not entry.standing.is_finished)
         self._running: set[int] = set()
         self._finished, self._failed = len(entries) - len(self._waiting), 0
         self._steps = [min(entry.standing.steps, entry.settings.steps) for entry in entries]
@@ -98,9 +105,7 @@ class _Sweep:
             while self._running or (self._waiting and signals.received is None):
                 if signals.received is None:
                     self._start_more()
-                if not self._running:
-                    time.sleep(SECONDS_BETWEEN_POLLS * bool(self._waiting))
-                news = self._pool.news() if self._running else []
+                news = self._pool.news(0 if self._is_stopping else len(self._waiting))
                 if signals.received is not None and not self._is_stopping:
                     self._is_stopping = True
                     self._pool.stop()

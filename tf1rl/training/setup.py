@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tf1rl.actors import Cluster
 from tf1rl.envs.atari import AtariSettings
 from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
 from tf1rl.envs.spaces import ObservationCodec, is_image, shape_of, summary
@@ -111,17 +112,20 @@ def require_fitting_actions(agent_class: Any, setup: Setup) -> None:
         )
 
 
-def start_workers(source: EnvSource, settings: AgentSettings) -> Workers | None:
-    """Processes for the environments, if the settings call for any. Their number never changes a result."""
+def start_workers(source: EnvSource, settings: AgentSettings, ray: str | None) -> Workers | None:
+    """Processes or Ray actors for the environments, if any are called for. Their number never changes a result."""
     count = settings.env_workers
-    if count is None:
+    if ray is not None:
+        count = count or settings.n_envs
+    elif count is None:
         is_worth_it = source.is_atari and source.is_bundled and min(settings.n_envs, usable_cores()) > 1
         count = usable_cores() if is_worth_it else 0
     if not count:
         return None
     atari = AtariSettings(**{name: getattr(settings, name) for name in declared(AtariSettings)})
     make = functools.partial(source.make, atari, settings.env_kwargs)
-    return Workers(make, settings.n_envs, min(count, settings.n_envs), Process)
+    shares = make, settings.n_envs, min(count, settings.n_envs)
+    return Workers(*shares, Process) if ray is None else Cluster(ray).workers(*shares)
 
 
 def _default_env(agent_class: Any, warm_start: WarmStart | None) -> str:
