@@ -9,8 +9,8 @@ import tempfile
 import time
 from typing import Any
 
+import gymnasium
 import psutil
-from gymnasium.envs.classic_control import CartPoleEnv
 from ray_cluster import loopback_cluster
 
 PARTS = 10
@@ -68,8 +68,11 @@ def many(runs: int, jobs: int) -> None:
     sys.exit(sweep.returncode)
 
 
-class SlowCartPole(CartPoleEnv):
+class SlowCartPole(gymnasium.Wrapper[Any, Any, Any, Any]):
     """It waits, as for a simulator elsewhere, so that two cores can stand in for eight."""
+
+    def __init__(self) -> None:
+        super().__init__(gymnasium.make("CartPole-v1"))
 
     def step(self, action: Any) -> Any:
         time.sleep(SECONDS_FOR_A_STEP)
