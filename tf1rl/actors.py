@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import tf1rl
+from tf1rl import lines
 from tf1rl.envs.making import Env
 from tf1rl.envs.workers import Host, WorkerFailure, Workers, packed
 from tf1rl.errors import Error, RunFailed, missing_extra, notify
@@ -57,6 +58,8 @@ class Cluster:
             try:
                 for actor in actors:
                     actor.receive()
+                if not all(actor.open_line() for actor in actors):
+                    notify("an actor's node takes no direct connection, so steps go through Ray, which is slower.")
             except WorkerFailure as failure:
                 raise RunFailed(f"A worker was lost as it started: {failure}.") from None
             on_failure.pop_all()
@@ -97,11 +100,30 @@ class Actor:
         self._ray, self._handle = ray, handle
         self.awaited = handle.open.remote(tf1rl.__version__, code, host)
         self.is_open = self.is_closing = False
+        self._line: lines.Line | None = None
+
+    def open_line(self) -> bool:
+        """Talk directly from now on, if the network lets us. ``Cluster.answered`` does not see such answers."""
+        self.awaited = self._handle.invite.remote()
+        if not (invitations := self.receive()):
+            return False
+        serving = self._handle.serve.remote()
+        self._line = lines.call(invitations[0], lambda: not self._ray.wait([serving], timeout=0)[0])
+        return self._line is not None
 
     def send(self, requests: list[Any]) -> None:
-        self.awaited = self._handle.answer.remote(pickle.dumps(requests))  # Ray passes bytes fastest
+        if self._line is None:
+            self.awaited = self._handle.answer.remote(pickle.dumps(requests))  # Ray passes bytes fastest
+            return
+        with contextlib.suppress(OSError):  # receive says why
+            self._line.send(pickle.dumps(requests))
 
     def receive(self) -> list[Any]:
+        if self._line is not None:
+            try:
+                return pickle.loads(self._line.receive())
+            except OSError as error:
+                raise WorkerFailure(f"its Ray actor was lost ({error})") from None
         awaited, self.awaited = self.awaited, None
         try:
             answer = self._ray.get(awaited)
@@ -120,6 +142,8 @@ class Actor:
             self.is_closing, self.awaited = True, self._handle.close.remote()
 
     def close(self) -> None:
+        if self._line is not None:
+            self._line.close()
         if not self._ray.is_initialized():  # the actor went with the connection
             return
         if self.is_open:
@@ -157,6 +181,20 @@ def _server_class() -> type:
 
         def answer(self, requests: bytes) -> bytes:
             return pickle.dumps(self._host.answer(pickle.loads(requests)))
+
+        def invite(self) -> bytes:
+            import ray
+
+            from tf1rl.lines import Door
+
+            try:
+                self._door = Door(ray.util.get_node_ip_address())
+            except OSError:  # as in a container that is known by another address than its own
+                return b""
+            return pickle.dumps([self._door.invitation])
+
+        def serve(self) -> None:
+            self._door.serve(self.answer)
 
         def close(self) -> None:
             with self._scratch:

@@ -8,7 +8,7 @@ import sys
 
 import psutil
 import pytest
-from helpers import SMALL, as_flags, assert_same_run, newest_step, run_python, wait_until
+from helpers import SMALL, as_flags, assert_same_run, newest_step, run_python, start_python, wait_until
 from sweep_helpers import BrakedSweep, alone
 
 from algos import PPO
@@ -78,9 +78,10 @@ def test_a_killed_worker_changes_no_result_even_without_shared_files(cluster, tm
 
 
 @pytest.mark.long
-def test_ctrl_c_leaves_no_process_and_the_sweep_goes_on(cluster, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_leaves_no_process_and_the_sweep_goes_on(number, cluster, tmp_path):
     sweep = BrakedSweep(tmp_path, "dqn", "--ray", cluster.address)
-    assert sweep.stop_in_mid_run(signal.SIGINT, lambda: family_of(cluster)) == 130
+    assert sweep.stop_in_mid_run(number, lambda: family_of(cluster)) == 128 + number
     with sweep.started() as process:
         sweep.finish(process)
     sweep.assert_ended_as_alone()
@@ -99,9 +100,30 @@ def test_a_lost_node_changes_no_result(tmp_path):
 def test_environments_in_actors_change_no_result(cluster, tmp_path):
     settings = {"env": "toy_envs:Recall", "steps": 192, "n_envs": 3, "xla": False}
     flags = as_flags({**SMALL["PPO"], **settings, "env_workers": 2, "ray": cluster.address, "save_path": "run"})
-    run_python("-m", "tf1rl", "train", "ppo", *flags, cwd=tmp_path)
+    assert "steps go through Ray" not in run_python("-m", "tf1rl", "train", "ppo", *flags, cwd=tmp_path).stderr
     assert_same_run(tmp_path / "run", alone(PPO, tmp_path / "alone", **settings))
     assert cluster.address not in (tmp_path / "run/config.yml").read_text()
+
+
+BEHIND_A_FIREWALL = "import sys, tf1rl.cli, tf1rl.lines; tf1rl.lines.call = lambda *_: None; sys.exit(tf1rl.cli.main())"
+
+
+@pytest.mark.long
+def test_a_lost_actor_stops_a_run_that_then_goes_on_without_direct_lines(cluster, tmp_path):
+    (brake := tmp_path / "brake").touch()
+    settings = {"env": "toy_envs:Braked", "env_kwargs": f"brake={brake}", "steps": 2048, "n_envs": 2, "save_every": 50}
+    command = ["train", "ppo", *as_flags({**SMALL["PPO"], **settings, "ray": cluster.address, "save_path": "run"})]
+    with start_python("-m", "tf1rl", *command, cwd=tmp_path) as process:
+        try:
+            wait_until(lambda: newest_step(tmp_path / "run") > 0, process)
+            workers_of(cluster)[0].kill()
+            assert "its Ray actor was lost" in process.communicate(timeout=200)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 1
+    brake.unlink()
+    assert "steps go through Ray" in run_python("-c", BEHIND_A_FIREWALL, *command, cwd=tmp_path).stderr
+    assert_same_run(tmp_path / "run", alone(PPO, tmp_path / "alone", **settings))
 
 
 @pytest.mark.parametrize("command", ["sweep", "train"])
