@@ -1,7 +1,9 @@
 """``tf1rl sweep``."""
 
 import argparse
+import contextlib
 import re
+import sys
 import typing
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,9 +13,11 @@ from tf1rl.cli.parsing import Parser, tf1rl_command
 from tf1rl.cli.train import add_settings, algorithm_named_first, read_config, read_flags
 from tf1rl.errors import Error, RunFailed, nearest
 from tf1rl.experiments.grid import MOST_RUNS, grid_members
+from tf1rl.experiments.launcher import Relay
 from tf1rl.experiments.members import Outcome
 from tf1rl.files import absolute, shown
-from tf1rl.registry import find_algorithm
+from tf1rl.machine import usable_cores
+from tf1rl.registry import ALGORITHMS, find_algorithm
 from tf1rl.settings import Rules, Setting, canonical, declared, read_all, read_count
 
 _DEFAULT_SEEDS = 3
@@ -23,12 +27,21 @@ _PRESET = Setting("preset", str, True, Rules())
 def main(arguments: Sequence[str], program: str) -> None:
     if (algorithm := algorithm_named_first(arguments, program)) is None:
         return
+    with contextlib.closing(Relay()) as relay:
+        trains_here = not any(word.startswith(("--ray", "--help", "-h")) for word in arguments)
+        # Not for a user's own file, which may set variables that TensorFlow reads as it loads.
+        if trains_here and algorithm.lower() in ALGORITHMS and usable_cores() > 1 and "tensorflow" not in sys.modules:
+            relay.load_ahead()
+        _sweep(algorithm, arguments[1:], f"{program} {algorithm}", relay)
+
+
+def _sweep(algorithm: str, arguments: Sequence[str], program: str, relay: Relay) -> None:
     agent_class = find_algorithm(algorithm)
 
     from tf1rl.experiments.sweep import run_members  # only now, as it loads TensorFlow
 
     settings = {**declared(agent_class.Settings), "preset": _PRESET}
-    flags = read_flags(_parser(agent_class, f"{program} {algorithm}"), arguments[1:], keep_lists=["env", "grid"])
+    flags = read_flags(_parser(agent_class, program), arguments, keep_lists=["env", "grid"])
     running = take_running_flags(flags) | {name: flags.pop(name, False) for name in ("quiet", "fresh")}
     if "seed" in flags:
         raise Error("A sweep takes --seeds N for the seeds 0 to N-1, or --grid seed=7,8,9 for others.")
@@ -55,7 +68,7 @@ def main(arguments: Sequence[str], program: str) -> None:
         if isinstance(value, list) and name in settings and not _holds_several(settings[name]):
             raise Error(f"{name} takes one value. To try several, list them under grid.")
     fixed = read_all(options, settings, agent_class.__name__)
-    outcomes = run_members(grid_members(algorithm, envs, fixed, axes, root), **running)
+    outcomes = run_members(grid_members(algorithm, envs, fixed, axes, root), **running, relay=relay)
 
     finished = sum(outcome.error is None for outcome in outcomes)
     print(f"Runs:     {finished:,} of {len(outcomes):,} finished")

@@ -146,12 +146,12 @@ class Process:
         except (EOFError, pickle.UnpicklingError):
             raise WorkerFailure(f"its process ended with status {self._process.wait()}") from None
 
-    def close(self) -> None:
+    def close(self, patiently: bool = True) -> None:
         for pipe in (self._requests, self._answers):
             with contextlib.suppress(OSError):
                 pipe.close()
         try:
-            self._process.wait(_SECONDS_TO_CLOSE)
+            self._process.wait(_SECONDS_TO_CLOSE if patiently else 0)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()

@@ -48,10 +48,13 @@ class Launcher:
         self._children = {number: child for number, child in self._children.items() if not child.is_gone}
         return events
 
-    def start(self, number: int, member: Member, cores: int, copy: Path | None = None) -> None:
+    def load(self) -> None:
         import_tensorflow()
         for module in ("algos", "matplotlib.figure", "matplotlib.backends.backend_agg"):
             importlib.import_module(module)
+
+    def start(self, number: int, member: Member, cores: int, copy: Path | None = None) -> None:
+        self.load()
         self._children[number] = _Child(member, cores, copy, self._scratch.pop(number) if copy else _new_scratch())
 
     def take(self, number: int, parcel: Parcel) -> None:
@@ -86,17 +89,26 @@ class Relay:
 
     def __init__(self) -> None:
         self._launcher: Process | None = None
+        self._is_loading = False
+
+    def load_ahead(self) -> None:
+        """Let the launcher load TensorFlow while this process does."""
+        self._launcher, self._is_loading = Process(Launcher()), True
+        self._launcher.send([("load",)])
 
     def answer(self, requests: list[tuple[Any, ...]]) -> list[tuple[int, Event]]:
         self._launcher = self._launcher or Process(Launcher())
+        if self._is_loading:
+            self._launcher.receive()
+            self._is_loading = False
         self._launcher.send(requests)
         return self._launcher.receive()
 
     def close(self) -> None:
         if self._launcher is not None:
             self._launcher.send([("kill",)])
-            self._launcher.close()
-            self._launcher = None
+            self._launcher.close(patiently=not self._is_loading)
+            self._launcher, self._is_loading = None, False
 
 
 class _Child:

@@ -32,9 +32,9 @@ class Pool(Protocol):
 class LocalPool:
     """This machine. Without a number of ``jobs``, it takes as many runs as its cores and its memory hold."""
 
-    def __init__(self, jobs: int | None, runs: int) -> None:
+    def __init__(self, jobs: int | None, runs: int, relay: Relay | None = None) -> None:
         self._jobs = jobs
-        self._relay = Relay()
+        self._relay = relay or Relay()
         self._requests: list[tuple[Any, ...]] = []
         self._cores, self._memory = usable_cores(), memory_limit()
         self._share = max(1, self._cores // max(1, min(jobs or runs, runs)))

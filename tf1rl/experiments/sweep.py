@@ -10,6 +10,7 @@ from typing import Any
 
 from tf1rl.errors import Error, FolderInUse, notify
 from tf1rl.experiments.events import Ended, Event, Printed, Stepped
+from tf1rl.experiments.launcher import Relay
 from tf1rl.experiments.members import Member, Outcome
 from tf1rl.experiments.pools import LocalPool, Pool
 from tf1rl.experiments.ray_pool import RayPool
@@ -33,11 +34,12 @@ def run_members(
     index: int | str | None = None,
     quiet: bool = False,
     fresh: bool = False,
+    relay: Relay | None = None,
 ) -> list[Outcome]:
     """Train the members that are not finished, and return an outcome for each, or only for the one at ``index``.
 
     A mistake is raised before anything starts, and a run that fails has an outcome with an ``error``. Ctrl-C and
-    SIGTERM let every run save, and then take effect.
+    SIGTERM let every run save, and then take effect. ``relay`` may be one that is already loading.
     """
     jobs = None if jobs is None else read_count("jobs", jobs, 1, MOST_JOBS)
     if index is not None:
@@ -47,7 +49,7 @@ def run_members(
             )
         members = [members[index]]
     entries = [_Entry(*pair) for pair in zip(members, checked_settings(members, fresh), strict=True)]
-    with contextlib.closing(_pool(entries, jobs, ray, fresh)) as pool:
+    with contextlib.closing(_pool(entries, jobs, ray, fresh, relay)) as pool:
         for entry in entries if fresh else ():
             (folder := RunFolder(entry.folder, fresh=True)).claim(lambda: None)
             folder.release()
@@ -56,10 +58,10 @@ def run_members(
     return [Outcome(entry.member, entry.standing.steps, entry.standing.recent_return, entry.error) for entry in entries]
 
 
-def _pool(entries: Sequence["_Entry"], jobs: int | None, ray: str | None, fresh: bool) -> Pool:
+def _pool(entries: Sequence["_Entry"], jobs: int | None, ray: str | None, fresh: bool, relay: Relay | None) -> Pool:
     unfinished = [entry for entry in entries if fresh or not entry.look().is_finished]
     if ray is None or not unfinished:
-        return LocalPool(jobs, len(unfinished))
+        return LocalPool(jobs, len(unfinished), relay)
     # As given, not as a resumed run has recorded them, or a cluster that began a sweep might not fit its rest.
     given = [entry.member.settings.get(name) for entry in unfinished for name in ("threads", "env_workers")]
     cpus = max(int(count or 1) for count in given)
