@@ -30,6 +30,8 @@ ROWS = [
     Row("defaults", "dqn", "CartPole-v1", "", 10, 475),
     Row("defaults", "ppo", "CartPole-v1", "", 10, 475),
     Row("defaults", "ddpg", "Pendulum-v1", "", 10, -180),
+    *(Row("defaults", name, "CartPole-v1", "", 3, 475) for name in ("c51", "rainbow", "vpg", "a2c", "trpo")),
+    *(Row("defaults", name, "Pendulum-v1", "", 3, -180) for name in ("td3", "sac")),
     Row("defaults", "dqn", "LunarLander-v3", "", 3, 200),
     Row("defaults", "ppo", "LunarLander-v3", "", 3, 200),
     Row("options", "dqn", "CartPole-v1", "--n-step=1", 3, 475),

@@ -34,10 +34,8 @@ class QuantileDQN(OffPolicyAgent):
     def _build_network(self) -> None:
         self.online, self.target = Network("online", self._quantiles), Network("target", self._quantiles)
         q_values = tf.reduce_mean(self.online(self.observation), axis=1)
-        greedy = tf.argmax(q_values, axis=1)
-        random_action = tf.argmax(ops.fed_noise(q_values.shape, "uniform"), axis=1)
-        explores = ops.fed_noise([None], "uniform") < self.settings.epsilon
-        self._set_policy(greedy, tf.where(explores, random_action, greedy), q_values=q_values)
+        sample = ops.epsilon_greedy(q_values, self.settings.epsilon)
+        self._set_policy(tf.argmax(q_values, axis=1), sample, q_values=q_values)
 
     def _build_algorithm(self) -> None:
         batch, count = self.batch, self.settings.quantiles

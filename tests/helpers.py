@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import tf1rl
-from algos import PPO
+from algos import A2C, C51, DDPG, DQN, DRQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = f"{ROOT / 'examples' / 'quantile_dqn.py'}:QuantileDQN"
@@ -19,15 +19,18 @@ EXAMPLE = f"{ROOT / 'examples' / 'quantile_dqn.py'}:QuantileDQN"
 # Settings under which each algorithm updates early, often and cheaply.
 COMMON = {"preset": None, "quiet": True, "hidden": (16,), "batch_size": 16, "log_every": 50, "eval_every": 0}
 OFF_POLICY = {**COMMON, "learning_starts": 40, "buffer_size": 150, "train_every": 4}
+ON_POLICY = {**COMMON, "rollout_steps": 32, "epochs": 2}
 SMALL = {
     "DQN": {**OFF_POLICY, "target_update_every": 30},
+    "C51": {**OFF_POLICY, "target_update_every": 30, "atoms": 11},
     "QuantileDQN": {**OFF_POLICY, "target_update_every": 30, "gradient_steps": 2},
-    "DDPG": OFF_POLICY,
     "DRQN": {**OFF_POLICY, "lstm_units": 8, "window_size": 3, "n_step": 2},
     "Keypoint": {**OFF_POLICY, "lstm_units": 8, "window_size": 2, "n_step": 1, "batch_size": 2, "hidden": ()}
     | {"num_keypoints": 2, "detector_updates": 6, "detector_batch_size": 2},
-    "RecurrentPPO": {**COMMON, "rollout_steps": 32, "epochs": 2, "recurrent": True, "lstm_units": 8, "window_size": 4},
-    "PPO": {**COMMON, "rollout_steps": 32, "epochs": 2},
+    "A2C": {**COMMON, "rollout_steps": 8, "n_envs": 1},
+    "RecurrentPPO": {**ON_POLICY, "recurrent": True, "lstm_units": 8, "window_size": 4},
+    **dict.fromkeys(("VPG", "TRPO", "PPO"), ON_POLICY),
+    **dict.fromkeys(("DDPG", "SAC"), OFF_POLICY),
 }
 
 
@@ -35,9 +38,15 @@ class RecurrentPPO(PPO):
     """A name for PPO with its option, so that the tests of every algorithm can list it."""
 
 
+ALGORITHMS = [DQN, C51, Rainbow, DRQN, VPG, A2C, TRPO, PPO, RecurrentPPO, DDPG, TD3, SAC]
+
+
+def small_settings(algorithm):
+    return next(SMALL[cls.__name__] for cls in algorithm.__mro__ if cls.__name__ in SMALL)
+
+
 def small(algorithm, env=None, save_path=None, **settings):
-    base = next(cls.__name__ for cls in algorithm.__mro__ if cls.__name__ in SMALL)
-    return algorithm(env, save_path, **{**SMALL[base], **settings})
+    return algorithm(env, save_path, **{**small_settings(algorithm), **settings})
 
 
 def assert_close(actual, expected):

@@ -47,6 +47,7 @@ def test_an_installed_copy_trains_with_its_presets(route, tmp_path):
     assert "Score:" in run(next(site.glob("*/tf1rl*")), "train", "dqn", "--steps", "1200", **elsewhere)
     config = yaml.safe_load((tmp_path / "runs/dqn-CartPole-v1-seed0/config.yml").read_text())
     assert (config["preset"], config["settings"]["n_step"]) == ("CartPole-v1", 10)
+    assert "td3-mujoco" in run(next(site.glob("*/tf1rl*")), "reproduce", **elsewhere)
 
 
 @pytest.mark.parametrize("package", ["tf1rl", "algos", *(f"tf1rl.{name}" for name in tf1rl._PACKAGES)])

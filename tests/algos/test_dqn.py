@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import assert_close, set_variables, small
+from helpers import assert_close, rows, set_variables, small
 from toy_envs import Constant, Match
 
 import tf1rl
@@ -41,6 +41,19 @@ def test_three_updates_follow_tf1s_adam_with_clipping():
     assert_close(agent.policy.variables["online/q/dense/bias"], weights[1])
 
 
+@pytest.mark.parametrize("optimizer", ["rmsprop", "centered_rmsprop"])
+def test_three_updates_follow_tf1s_rmsprop(optimizer):
+    rule = {"optimizer": optimizer, "learning_rate": 0.1, "rmsprop_decay": 0.8, "rmsprop_epsilon": 0.5}
+    agent = with_q_values([1, 0], [4, 10], huber_delta=None, **rule)
+    weights, mean, square = np.array([[0.0, 0], [1, 0]]), 0, 1  # the mean square starts at 1
+    for _ in range(3):
+        gradient = np.tile((weights.sum(axis=0) - [6, 0.5]) / 2, (2, 1))
+        mean, square = 0.8 * mean + 0.2 * gradient, 0.8 * square + 0.2 * gradient**2
+        weights -= 0.1 * gradient / np.sqrt(square - mean**2 * (optimizer != "rmsprop") + 0.5)
+    agent.train(DATAS, 3, 2)
+    assert_close(agent.policy.variables["online/q/dense/bias"], weights[1])
+
+
 def test_dueling_streams():
     agent = small(DQN, Constant, hidden=(), dueling=True)
     streams = {"online/value/dense/bias": 5, "online/advantage/dense/bias": [1, 3]}
@@ -66,6 +79,21 @@ def test_epsilon_falls_and_is_the_share_of_random_actions():
     for actions in (agent._explore(many), agent.get_action(many, deterministic=False)):
         assert actions.mean() == pytest.approx(0.1, abs=0.02)
     assert not agent.get_action(many).any()
+
+
+def test_random_steps_come_before_the_policys_own():
+    greedy = {"initial_epsilon": 0, "final_epsilon": 0, "train_every": 10**6}
+    agent = with_q_values([1, 0], [0, 0], random_steps=100, **greedy).learn(150)
+    actions = agent.replay.get_state()["rows"].read(0, 150)["action"]
+    assert 0.3 < actions[40:100].mean() < 0.7
+    assert not actions[100:].any()
+
+
+@pytest.mark.parametrize(("eval_stochastic", "score"), [(False, 1), (True, 0.8)])
+def test_evaluations_may_play_with_an_epsilon_of_their_own(eval_stochastic, score, tmp_path):
+    evaluations = {"eval_every": 1000, "eval_episodes": 1000, "eval_stochastic": eval_stochastic, "play_epsilon": 0.4}
+    small(DQN, Match, tmp_path, learning_rate=0.01, **evaluations).learn(1000)
+    assert float(rows(tmp_path / "progress.csv")[-1]["eval/mean_reward"]) == pytest.approx(score, abs=0.04)
 
 
 @pytest.mark.parametrize("kind", ["factorised", "independent"])
@@ -104,7 +132,3 @@ def test_priorities_are_the_errors():
 def test_options_learn(settings):
     agent = small(DQN, Match, learning_rate=0.01, **settings).learn(1000)
     assert tf1rl.evaluate(agent, Match).mean_return == 1
-
-
-def test_the_default_run_solves_cartpole():
-    assert tf1rl.evaluate(DQN(quiet=True, eval_every=0).learn()).mean_return >= 475

@@ -88,9 +88,5 @@ def test_statistics_are_saved_and_frozen_in_evaluation(tmp_path):
     assert agent.policy.variables["observation_statistics/count"] == count == 480
 
 
-def test_the_default_run_solves_cartpole():
-    assert tf1rl.evaluate(PPO(quiet=True, eval_every=0).learn()).mean_return >= 475
-
-
 def test_a_minibatch_of_one_keeps_its_advantage():
     assert linear().train(([[1]], [0], [5], [1], [0], [[1]]), 1, 1)["policy_gradient_loss"] == pytest.approx(-3)

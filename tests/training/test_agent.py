@@ -7,16 +7,18 @@ import tensorflow.compat.v1 as tf
 import tf_slim as slim
 import yaml
 from gymnasium import spaces
-from helpers import RecurrentPPO, assert_close, assert_same_variables, digest, rows, run_python, small
+from helpers import ALGORITHMS, RecurrentPPO, assert_close, assert_same_variables, digest, rows, run_python, small
 from toy_envs import REAL_ACTIONS, Constant, Counter, Match
 
 import tf1rl
-from algos import DDPG, DQN, DRQN, PPO
+from algos import A2C, C51, DDPG, DQN, DRQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
+from algos.bounded import BoundedActor
 from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
 from tf1rl.ops.calls import Call
 
-each_algorithm = pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG, DRQN, RecurrentPPO])
+each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+UNEVEN_BOUNDS = spaces.Box(np.array([0, -300], "f"), np.array([0.1, 100], "f"))
 QUICK = {
     DQN: {"learning_rate": 0.01, "train_every": 1, "target_update_every": 20, "final_epsilon": 0.5},
     PPO: {"learning_rate": 0.01, "epochs": 8, "rollout_steps": 64, "batch_size": 32, "max_grad_norm": None},
@@ -25,7 +27,14 @@ QUICK = {
     | {"hidden": (64,)},
     DRQN: {"learning_rate": 0.01, "train_every": 2, "tau": 0.1, "final_epsilon": 0.5},
 }
-QUICK[RecurrentPPO] = QUICK[PPO]
+QUICK[RecurrentPPO] = QUICK[TRPO] = QUICK[PPO]
+QUICK[VPG] = QUICK[PPO] | {"actor_learning_rate": 0.03}
+QUICK[A2C] = {"learning_rate": 0.01}
+QUICK[C51] = QUICK[Rainbow] = QUICK[DQN] | {"v_min": 0, "v_max": 20, "atoms": 21}
+QUICK[TD3] = QUICK[DDPG]
+# The temperature is so low that the entropy adds nothing to a value.
+QUICK[SAC] = {name: value for name, value in QUICK[DDPG].items() if name != "noise_std"} | {"temperature": 0.003}
+QUICK[SAC] |= {"learn_temperature": False, "random_steps": 300}
 
 
 def quick(algorithm, env, **settings):
@@ -33,7 +42,7 @@ def quick(algorithm, env, **settings):
 
 
 def actions_for(algorithm):
-    return REAL_ACTIONS if algorithm is DDPG else spaces.Discrete(2)
+    return REAL_ACTIONS if issubclass(algorithm, BoundedActor) else spaces.Discrete(2)
 
 
 def value_of(agent):
@@ -58,7 +67,13 @@ def test_a_time_limit_bootstraps_and_a_termination_does_not(algorithm, terminate
         (PPO, spaces.MultiDiscrete([2, 3], start=[5, 0])),
         (PPO, spaces.MultiBinary(3)),
         (PPO, spaces.Box(-1, 1, (2, 1))),
-        (DDPG, spaces.Box(np.array([0, -300], "f"), np.array([0.1, 100], "f"))),
+        (Rainbow, spaces.Discrete(3, start=-1)),
+        (VPG, spaces.MultiDiscrete([2, 3], start=[5, 0])),
+        (A2C, spaces.MultiBinary(3)),
+        (TRPO, spaces.MultiDiscrete([2, 3], start=[5, 0])),
+        (TRPO, spaces.MultiBinary(3)),
+        (TRPO, spaces.Box(-1, 1, (2, 1))),
+        *((algorithm, UNEVEN_BOUNDS) for algorithm in (DDPG, TD3, SAC)),
     ],
     ids=str,
 )
@@ -108,8 +123,8 @@ def test_a_users_regulariser_reaches_the_loss(algorithm):
         # The input is 0, so nothing but the regulariser can move these weights.
         return slim.fully_connected(0 * observation, 4, weights_regularizer=slim.l2_regularizer(1.0), scope="idle")
 
-    agent = quick(algorithm, None, network=network, actor_learning_rate=0.01) if algorithm is DDPG else None
-    variables = (agent or quick(algorithm, None, network=network)).learn(2000).policy.variables
+    rates = {"actor_learning_rate": 0.01} if issubclass(algorithm, BoundedActor) else {}
+    variables = quick(algorithm, None, network=network, **rates).learn(2000).policy.variables
     idle = [value for name, value in variables.items() if name.endswith("idle/weights") and "target" not in name]
     assert idle
     assert np.abs(idle).max() < 0.01
@@ -119,15 +134,16 @@ def test_a_users_regulariser_reaches_the_loss(algorithm):
 def test_learns_from_given_data(algorithm):
     env = Match(actions_for(algorithm))
     agent, rng = quick(algorithm, Match(actions_for(algorithm))), np.random.default_rng(0)
+    is_on_policy = isinstance(agent, tf1rl.OnPolicyAgent)
     for _ in range(10):
         steps = []
         for _ in range(100):
             s, _ = env.reset(seed=int(rng.integers(1000)))
             env.action_space.seed(int(rng.integers(1000)))
             agent.policy.reset_state()
-            a = agent.get_action([s], deterministic=False)[0] if isinstance(agent, PPO) else env.action_space.sample()
+            a = agent.get_action([s], deterministic=False)[0] if is_on_policy else env.action_space.sample()
             next_s, r, done, truncated, _ = env.step(a)
-            steps.append((s, a, r, done, truncated, next_s) if isinstance(agent, PPO) else (s, a, r, done, next_s))
+            steps.append((s, a, r, done, truncated, next_s) if is_on_policy else (s, a, r, done, next_s))
         logs = agent.train(list(zip(*steps, strict=True)), 10, 32)
     assert (agent.steps, agent.updates) == (0, 400)
     assert np.isfinite(list(logs.values())).all()
@@ -168,6 +184,11 @@ def test_no_stored_step_crosses_a_reset():
         (PPO, {"epochs": 5}, 32),
         (RecurrentPPO, {"epochs": 5}, 32),
         (DRQN, {"gradient_steps": 5, "burn_in": 1}, 44),
+        (C51, {"gradient_steps": 10}, 40),
+        (TD3, {"gradient_steps": 5, "network": features}, 44),
+        (SAC, {"gradient_steps": 5, "network": features}, 44),
+        (VPG, {"epochs": 5}, 32),
+        (TRPO, {"epochs": 5}, 32),
     ],
 )
 def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
@@ -239,12 +260,10 @@ def test_a_network_that_cannot_be_compiled_trains_on_the_plain_path(layer, notic
 
 
 def test_the_same_seed_gives_the_same_variables_in_another_process(tmp_path):
-    script = "from helpers import *; from algos import *; print(*(digest(small(a, seed=3).learn(200).policy.variables) for a in (DQN, PPO, DDPG)))"  # noqa: E501
+    script = "from helpers import *; print(*(digest(small(a, seed=3).learn(200).policy.variables) for a in ALGORITHMS))"
     np.random.seed(1)
     state = np.random.get_state()[1].copy()
-    ours, others = (
-        [digest(small(a, seed=seed).learn(200).policy.variables) for a in (DQN, PPO, DDPG)] for seed in (3, 4)
-    )
+    ours, others = ([digest(small(a, seed=seed).learn(200).policy.variables) for a in ALGORITHMS] for seed in (3, 4))
     assert run_python("-c", script, cwd=tmp_path).stdout.split() == ours
     assert not set(ours) & set(others)
     np.testing.assert_array_equal(np.random.get_state()[1], state)
@@ -263,7 +282,7 @@ def test_agents_live_side_by_side_and_playing_disturbs_no_run(algorithm):
     assert_same_variables(first.learn(200).policy.variables, alone)
 
 
-@pytest.mark.parametrize("algorithm", [DQN, PPO, DDPG, DRQN, QuantileDQN])
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, QuantileDQN])
 def test_the_graph_never_grows(algorithm, tmp_path):
     agent = small(algorithm, save_path=tmp_path, eval_every=100, eval_episodes=1)
     count = len(agent.graph.get_operations())

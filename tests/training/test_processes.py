@@ -11,11 +11,11 @@ import pytest
 from helpers import (
     EXAMPLE,
     ROOT,
-    SMALL,
     as_flags,
     assert_same_run,
     newest_step,
     run_python,
+    small_settings,
     snapshot,
     start_python,
     wait_until,
@@ -24,13 +24,13 @@ from helpers import (
 import tf1rl
 from algos import DQN
 from tf1rl.cli import main
+from tf1rl.registry import find_algorithm
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 
 def command(algorithm, **settings):
-    name = algorithm.rpartition(":")[2] if ":" in algorithm else algorithm.upper()
-    return ["train", algorithm, *as_flags({**SMALL[name], **settings})]
+    return ["train", algorithm, *as_flags({**small_settings(find_algorithm(algorithm)), **settings})]
 
 
 def stop_after_a_save(arguments, folder, number, delay=0.0, meanwhile=lambda: None):
@@ -99,8 +99,9 @@ PPO_OPTIONS = {"normalize_observations": True, "normalize_rewards": True, "targe
         command("drqn", **CLASSIC, n_envs=2, burn_in=2),
         command("ppo", **CLASSIC, recurrent=True, window_size=4),
         command(EXAMPLE, **CLASSIC, n_envs=2),
+        *(command(name, **CLASSIC) for name in ("c51", "rainbow", "vpg", "a2c", "trpo", "td3", "sac")),
     ],
-    ids=range(13),
+    ids=range(20),
 )
 def test_every_algorithm_survives_every_signal(arguments, tmp_path, capsys):
     survives_every_signal(arguments, tmp_path, capsys)

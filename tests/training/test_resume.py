@@ -14,7 +14,7 @@ from helpers import ROOT, RecurrentPPO, assert_close, assert_same_logs, assert_s
 from toy_envs import Constant, Unrepeatable
 
 import tf1rl
-from algos import DDPG, DQN, DRQN, PPO
+from algos import A2C, C51, DDPG, DQN, DRQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
 from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
 from tf1rl import nn
@@ -41,6 +41,13 @@ CASES = {
     "ddpg-parameter": (DDPG, {"noise": "parameter", "layer_norm": True}),
     "drqn": (DRQN, {"n_envs": 2, "burn_in": 2, "eval_every": 60, "eval_episodes": 2}),
     "ppo-recurrent": (RecurrentPPO, {"env": "MiniGrid-Empty-Random-5x5-v0", "n_envs": 2}),
+    "c51": (C51, {"optimizer": "centered_rmsprop", "eval_every": 60, "eval_episodes": 2, "eval_stochastic": True}),
+    "rainbow": (Rainbow, {"n_envs": 2}),
+    "vpg": (VPG, {"n_envs": 2}),
+    "a2c": (A2C, {"n_envs": 3, "normalize_rewards": True}),
+    "trpo": (TRPO, {"env": "Pendulum-v1", "normalize_observations": True}),
+    "td3": (TD3, {"policy_delay": 3, "random_steps": 90}),
+    "sac": (SAC, {"gradient_steps": 2, "n_step": 2, "prioritized": True}),
     "example": (QuantileDQN, {"n_envs": 2}),
 }
 

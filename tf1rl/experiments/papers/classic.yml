@@ -103,6 +103,7 @@ sac-classic:
   differences:
     - *one_agent
     - *bootstrap
+    - Each state's value target has its own entropy, as in the paper. stable-baselines gives it the batch's mean.
     - The weights start from a normal distribution, not a uniform one, and those of the output layers start small.
   tasks:
     Pendulum-v1: {then: Pendulum-v0, score: -160}

@@ -1,0 +1,23 @@
+"""With no settings, each algorithm learns its default task."""
+
+import pytest
+from helpers import ROOT
+
+import algos
+import tf1rl
+from tf1rl.registry import find_algorithm
+
+GOALS = {"CartPole-v1": 475, "Pendulum-v1": -180, "tf1rl/CartPoleNoVelocity-v1": 300, "tf1rl/Catch-v0": 0.8}
+SCRIPTS = sorted(script.stem.removeprefix("run_") for script in ROOT.glob("run_*.py"))
+SLOW = {"drqn", "keypoint", "rainbow"}
+
+
+def test_every_algorithm_has_a_script():
+    assert sorted(map(str.lower, algos.__all__)) == SCRIPTS
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.long] * (name in SLOW)) for name in SCRIPTS])
+def test_the_default_run_solves_its_task(name):
+    with find_algorithm(name)(quiet=True, eval_every=0) as agent:
+        assert tf1rl.evaluate(agent.learn(), episodes=100).mean_return >= GOALS[agent.env_name]
