@@ -23,7 +23,7 @@ SUPPORT = np.array([0, 2, 4, 6], np.float32)
     ],
 )
 def test_hand_worked_projections(reward, discount, expected, sess):
-    returns = tf.constant([reward + discount * SUPPORT])
+    returns = tf.constant(reward + discount * SUPPORT[None])
     assert_close(sess.run(project(returns, tf.constant([[0.1, 0.2, 0.3, 0.4]]), SUPPORT)), [expected])
 
 

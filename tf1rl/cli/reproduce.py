@@ -10,7 +10,6 @@ from tf1rl.experiments.grid import MOST_RUNS
 from tf1rl.experiments.papers import Paper, all_papers, find_paper
 from tf1rl.experiments.report import TextTable
 from tf1rl.files import absolute, shown, write_whole
-from tf1rl.saving import writing_in
 from tf1rl.settings import read_count
 from tf1rl.startup import import_tensorflow
 
@@ -44,6 +43,7 @@ def main(arguments: Sequence[str], program: str) -> None:
     from tf1rl.experiments.figures import render
     from tf1rl.experiments.reproduction import Reproduction
     from tf1rl.experiments.sweep import run_members
+    from tf1rl.saving import writing_in
 
     running = take_running_flags(flags)
     require_finished(run_members(members, **running, quiet=flags["quiet"], fresh=flags["fresh"]))
