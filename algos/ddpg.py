@@ -58,10 +58,12 @@ class DDPG(BoundedActor):
 
     def _improve_actor(self) -> tf.Tensor:
         """The actor's loss, once the actor and then the targets have moved. Each reads what the last one wrote."""
-        observation, settings = self.batch.observation, self.settings
+        observation, settings, earlier = self.batch.observation, self.settings, len(self.critic.update_ops)
         q_value, *_ = self.critic(observation, self.actor(observation, training=True), training=True).values()
         loss = -tf.reduce_mean(q_value)
-        with tf.control_dependencies([self._minimize(loss, self.actor, settings.actor_learning_rate)]):
+        step = self._minimize(loss, self.actor, settings.actor_learning_rate)
+        # In a tf.cond, XLA runs this pass's batch-norm updates even unasked, so the plain path has to run them too.
+        with tf.control_dependencies([step, *self.critic.update_ops[earlier:]]):
             target_step = self._move_targets(settings.tau)
         with tf.control_dependencies([target_step]):
             return tf.identity(loss)

@@ -41,6 +41,7 @@ class TRPO(ActorCritic):
 
         ratio = tf.exp(policy.log_prob(batch.action) - batch.old_log_prob)
         gain = tf.reduce_mean(ratio * self._advantage()) + settings.entropy_coef * tf.reduce_mean(policy.entropy())
+        gain -= self.model.l2_loss
         kl = tf.reduce_mean(old_policy.kl(policy))
         self._measure = self._batch_call([gain, kl])
 

@@ -168,9 +168,8 @@ class Agent(Base):
             rate *= learning_rate / settings.learning_rate
         with tf.variable_scope(None, f"{module.name}_opt"):
             optimizer = settings.make_optimizer(rate)
-            variables, updates = module.trainable_variables, module.update_ops
-            total = loss + module.l2_loss
-            return gradient_step(optimizer, total, variables, max_norm=settings.max_grad_norm, updates=updates)[0]
+            extras = {"max_norm": settings.max_grad_norm, "updates": module.update_ops, "penalty": module.l2_loss}
+            return gradient_step(optimizer, loss, module.trainable_variables, **extras)[0]
 
     def _keep_state(self, size: int) -> tf.Tensor:
         """A recurrent policy's state, ``[batch, size]``. It is zero when an episode starts, and then ``next_state``."""

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import tf_slim as slim
 from helpers import assert_close, set_variables, small
 from scipy.special import rel_entr, softmax
+from tensorflow.compat.v1 import ones_initializer
 from toy_envs import Constant
 
 from algos import TRPO, VPG
@@ -24,6 +26,17 @@ def test_vpg_takes_one_step_however_many_passes_the_value_gets():
     logits, logs = bandit(VPG, [0, 3], actor_learning_rate=0.05, normalize_advantages=False)
     assert_close(logits, [-0.1, 0.1])  # Adam's first step, on a weight and on a bias
     assert logs["train/policy_loss"] == pytest.approx(1.5 * np.log(2))
+
+
+def test_a_regulariser_moves_only_the_weights_that_its_step_trains():
+    def network(observation):
+        options = {"weights_initializer": ones_initializer(), "weights_regularizer": slim.l2_regularizer(1e-4)}
+        return slim.fully_connected(0 * observation, 1, scope="idle", **options)
+
+    agent = small(VPG, Constant, network=network, actor_learning_rate=0.01, learning_rate=0.001, adam_epsilon=1e-12)
+    agent.train((ONES, [0, 1] * 20, ONES, ONES, 0 * ONES, ONES), 7, 8)
+    policy, value = (weight for name, weight in sorted(agent.policy.variables.items()) if name.endswith("idle/weights"))
+    assert (policy.item(), value.item()) == pytest.approx((1 - 0.01, 1 - 35 * 0.001), abs=5e-4)
 
 
 @pytest.mark.parametrize("max_kl", [0.001, 0.02])

@@ -29,7 +29,7 @@ QUICK = {
 }
 QUICK[RecurrentPPO] = QUICK[TRPO] = QUICK[PPO]
 QUICK[VPG] = QUICK[PPO] | {"actor_learning_rate": 0.03}
-QUICK[A2C] = {"learning_rate": 0.01}
+QUICK[A2C] = {"learning_rate": 0.01, "max_grad_norm": None}
 QUICK[C51] = QUICK[Rainbow] = QUICK[DQN] | {"v_min": 0, "v_max": 20, "atoms": 21}
 QUICK[TD3] = QUICK[DDPG]
 # The temperature is so low that the entropy adds nothing to a value.
@@ -47,7 +47,7 @@ def actions_for(algorithm):
 
 def value_of(agent):
     outputs = agent.policy.outputs([[1.0]])
-    return next(outputs[name] for name in ("q_values", "values", "q") if name in outputs).max()
+    return next(outputs[name] for name in ("q_values", "values", "q", "q1") if name in outputs).max()
 
 
 @each_algorithm
@@ -123,8 +123,10 @@ def test_a_users_regulariser_reaches_the_loss(algorithm):
         # The input is 0, so nothing but the regulariser can move these weights.
         return slim.fully_connected(0 * observation, 4, weights_regularizer=slim.l2_regularizer(1.0), scope="idle")
 
-    rates = {"actor_learning_rate": 0.01} if issubclass(algorithm, BoundedActor) else {}
-    variables = quick(algorithm, None, network=network, **rates).learn(2000).policy.variables
+    settings = {"actor_learning_rate": 0.01} if issubclass(algorithm, BoundedActor) else {}
+    if algorithm in (VPG, A2C, TRPO):  # their policies take one step for each rollout
+        settings["rollout_steps"] = 4
+    variables = quick(algorithm, None, network=network, **settings).learn(2000).policy.variables
     idle = [value for name, value in variables.items() if name.endswith("idle/weights") and "target" not in name]
     assert idle
     assert np.abs(idle).max() < 0.01

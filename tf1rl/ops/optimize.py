@@ -14,6 +14,7 @@ def gradient_step(
     *,
     max_norm: float | None,
     updates: Sequence[tf.Operation],
+    penalty: tf.Tensor | None = None,
     counter: tf.Variable | None = None,
 ) -> tuple[tf.Operation, list[tuple[tf.Tensor, tf.Variable]]]:
     """An op that runs ``updates`` and applies the clipped gradients, and those gradients with their variables."""
@@ -23,6 +24,13 @@ def gradient_step(
     reached = [(gradient, variable) for gradient, variable in pairs if gradient is not None]
     if not reached:
         raise Error("The loss does not depend on any of the variables that it should train.")
+    if penalty is not None:
+        # Only on what the loss trains: Adam makes full steps of a penalty alone, and would wipe the other weights out.
+        pulls = tf.gradients(penalty, [variable for _, variable in reached])
+        reached = [
+            (gradient if pull is None else pull + gradient, variable)
+            for (gradient, variable), pull in zip(reached, pulls, strict=True)
+        ]
     if max_norm is not None:
         clipped, _ = tf.clip_by_global_norm([gradient for gradient, _ in reached], max_norm)
         reached = [(gradient, variable) for gradient, (_, variable) in zip(clipped, reached, strict=True)]
