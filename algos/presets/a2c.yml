@@ -2,6 +2,9 @@
 
 CartPole-v1: &cartpole
   steps: 200_000
+  rollout_steps: 32
+  optimizer: adam
+  learning_rate: 3e-3
   entropy_coef: 0
   normalize_rewards: true
   final_learning_rate: 1e-5
