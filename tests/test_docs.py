@@ -21,6 +21,7 @@ def python_examples():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     targets = [link["refuri"] for link in parsed(page).findall(nodes.reference) if "refuri" in link]
+    targets += [image["uri"] for image in parsed(page).findall(nodes.image)]
     assert [
         target for target in targets if not re.match("https?:", target) and not (page.parent / target).exists()
     ] == []

@@ -8,7 +8,7 @@ dqn-classic: &cleanrl
   protocol: Training episodes, with their random actions, on several seeds.
   statistic: last_100
   steps: 500_000
-  speed: 5000
+  speed: 3500
   settings: &cleanrl_settings
     hidden: [120, 84]
     learning_rate: 2.5e-4
@@ -37,7 +37,7 @@ c51-classic:
   <<: *cleanrl
   title: C51, as CleanRL runs it
   algorithm: c51
-  speed: 3000
+  speed: 2000
   settings:
     <<: *cleanrl_settings
     atoms: 101
@@ -87,7 +87,7 @@ sac-classic:
   protocol: One trained agent plays for 150,000 steps, with the mean action.
   statistic: final
   steps: 60_000
-  speed: 1000
+  speed: 450
   settings:
     hidden: [64, 64]
     learning_rate: 3e-3  # this and the temperature are the saved agent's, where the zoo's YAML file has others

@@ -152,7 +152,7 @@ trpo-mujoco:
   protocol: Training episodes, on six seeds.
   statistic: last_100
   steps: 1_000_000
-  speed: 4000
+  speed: 3500
   settings:
     hidden: [32, 32]
     activation: tanh
