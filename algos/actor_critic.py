@@ -4,6 +4,7 @@ import functools
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
@@ -26,6 +27,7 @@ class ActorCritic(OnPolicyAgent):
 
     settings: Settings
     _kind = "stochastic"
+    _value_trains_shared_layers = True
 
     def _build_network(self) -> None:
         self.model = Network("model", self._policy_and_value)
@@ -58,6 +60,8 @@ class ActorCritic(OnPolicyAgent):
             encoded, next_state = self._remember(self._encode(observation, training, initializer), training)
             features = self._hidden_layers(encoded, dense)
             policy = self._distribution(features)
+        if not self._value_trains_shared_layers:
+            encoded, features = tf.stop_gradient(encoded), tf.stop_gradient(features)
         with tf.variable_scope("value"):
             if not shares:  # but a trunk and an LSTM are shared in any case
                 if not settings.trunk and next_state is None:
@@ -73,10 +77,19 @@ class ActorCritic(OnPolicyAgent):
     def _distribution(self, features: tf.Tensor) -> distributions.Distribution:
         space = self.action_space
         # Small weights make every action about equally likely at the start.
-        initializer = tf.orthogonal_initializer(0.01)
-        output = nn.dense(features, spaces.flatdim(space), kernel_initializer=initializer, name="output")
+        output = functools.partial(nn.dense, kernel_initializer=tf.orthogonal_initializer(0.01), name="output")
+        size = spaces.flatdim(space)
         if not isinstance(space, spaces.Box):
-            return distributions.for_actions(space, output)
-        start = tf.constant_initializer(self.settings.initial_log_std)
-        logstd = tf.get_variable("logstd", [spaces.flatdim(space)], initializer=start)
-        return distributions.for_actions(space, output, logstd)
+            return distributions.for_actions(space, output(features, size))
+        mean = output(features, size, bias_initializer=tf.constant_initializer(_first_mean(space)))
+        logstd = tf.get_variable("logstd", [size], initializer=tf.constant_initializer(self.settings.initial_log_std))
+        return distributions.for_actions(space, mean, logstd)
+
+
+def _first_mean(space: spaces.Box) -> np.ndarray:
+    """0 where the bounds hold it. Elsewhere every sample around 0 would be clipped to one action, and teach nothing."""
+    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
+    mean = np.clip(0, low, high)
+    has_middle = (mean != 0) & (np.maximum(-low, high) < np.finfo(np.float32).max)  # some give that for "no bound"
+    mean[has_middle] = (low[has_middle] + high[has_middle]) / 2
+    return mean

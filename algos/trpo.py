@@ -31,6 +31,7 @@ class TRPO(ActorCritic):
 
     settings: Settings
     presets = Path(__file__).parent / "presets" / "trpo.yml"
+    _value_trains_shared_layers = False  # or its passes would move the policy out of the trust region
     _rollout_log_names = ("policy_objective", "kl_divergence_loss", "step_share")
 
     def _build_algorithm(self) -> None:

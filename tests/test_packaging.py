@@ -18,10 +18,25 @@ def run(*command, **options):
     return done.stdout
 
 
+def copy_of_the_source(folder):
+    ignored = shutil.ignore_patterns(".*", "build", "runs", "*.egg-info", "__pycache__")
+    return shutil.copytree(ROOT, folder / "source", ignore=ignored)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_a_clean_environment_trains_from_wheels_alone(tmp_path):
+    run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, copy_of_the_source(tmp_path))
+    run(sys.executable, "-m", "venv", tmp_path / "clean")
+    python = tmp_path / "clean" / ("Scripts" if os.name == "nt" else "bin") / "python"
+    apart = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": ""}}
+    run(python, "-m", "pip", "install", "--no-compile", "--only-binary", ":all:", *tmp_path.glob("*.whl"), **apart)
+    assert "Score:" in run(python, "-m", "tf1rl", "train", "dqn", "--steps", "1200", **apart)
+
+
 @pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_copy_trains_with_its_presets(route, tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "runs", "*.egg-info", "__pycache__"))
+    source, site = copy_of_the_source(tmp_path), tmp_path / "site"
     install = [
         sys.executable,
         "-m",

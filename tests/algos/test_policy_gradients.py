@@ -61,6 +61,17 @@ def test_trpo_halves_a_step_that_would_leave_its_region():
     assert any(0 < row["train/step_share"] < 1 for row in logs)
 
 
+@pytest.mark.parametrize("algorithm", [VPG, TRPO])
+@pytest.mark.parametrize("sharing", [{"share_network": True}, {"trunk": (8,)}])
+def test_the_values_passes_leave_the_policy_alone(algorithm, sharing):
+    agents = [small(algorithm, Constant, **sharing) for _ in range(2)]
+    for agent, epochs in zip(agents, (1, 9), strict=True):
+        agent.train((ONES, [0, 1] * 20, [0, 3] * 20, ONES, 0 * ONES, ONES), epochs, 8)
+    few, many = (agent.policy.outputs([[1]]) for agent in agents)
+    assert few["logits"].tolist() == many["logits"].tolist()
+    assert few["values"] != many["values"]
+
+
 def test_conjugate_gradients_solve_a_system():
     rng = np.random.default_rng(0)
     root, target = rng.normal(size=(6, 6)), rng.normal(size=6)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
-from helpers import assert_close, rows, set_variables, small
+from helpers import assert_close, rows, run_python, set_variables, small
 from toy_envs import Constant, Counter, Match
 
 import tf1rl
@@ -85,7 +85,16 @@ def test_statistics_are_saved_and_frozen_in_evaluation(tmp_path):
     agent = small(PPO, env, tmp_path, normalize_observations=True, learning_rate=0.01).learn(500)
     policy, count = tf1rl.load(tmp_path), agent.policy.variables["observation_statistics/count"]
     assert tf1rl.evaluate(policy, env).mean_return == tf1rl.evaluate(agent, env).mean_return == 1
-    assert agent.policy.variables["observation_statistics/count"] == count == 480
+    counts = [played.variables["observation_statistics/count"] for played in (agent.policy, policy)]
+    assert counts == [count, count] == [480, 480]
+    program = "import tf1rl; print(tf1rl.load('.').get_action([[1000], [1001]]).tolist())"
+    assert run_python("-c", program, cwd=tmp_path).stdout.strip() == "[0, 1]"
+
+
+def test_box_actions_start_within_their_bounds():
+    low, high = np.float32([[-1, 0, 10, -30, 5, 5, -np.inf], [3, 1, 30, -10, np.inf, np.finfo("f").max, np.inf]])
+    agent = small(PPO, lambda: Constant(action_space=spaces.Box(low, high)))
+    assert agent.policy.outputs([[0]])["mean"].tolist() == [[0, 0, 20, -20, 5, 5, 0]]
 
 
 def test_a_minibatch_of_one_keeps_its_advantage():

@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,7 +28,8 @@ def test_a_paper_from_a_shortened_run_to_its_verdict(folder, capsys, monkeypatch
         assert main([*command, *flags]) == 0
         printed = capsys.readouterr().out
         (row,) = (line for line in printed.splitlines() if line.startswith("CartPole-v1"))
-        return printed, row, (home / "report.html").read_text(encoding="utf-8")
+        (page,) = (line.removeprefix("Report:").strip() for line in printed.splitlines() if line.startswith("Report:"))
+        return printed, row, Path(page).read_text(encoding="utf-8")
 
     def mean_evaluation(place):
         return np.mean([float(rows(run / "progress.csv")[place]["eval/mean_reward"]) for run in home.glob("seed*")])
@@ -57,7 +59,9 @@ def test_a_paper_from_a_shortened_run_to_its_verdict(folder, capsys, monkeypatch
     assert float(reported("--steps", "400")[1].split("+/-")[1].split()[1]) == pytest.approx(
         mean_evaluation(0), abs=0.06
     )
+    assert "after 400 steps" in reported("--steps", "600")[0]
     assert snapshot(home / "seed0") == runs
+    assert (home / "report.html").read_text(encoding="utf-8") == page
 
 
 @pytest.mark.parametrize(

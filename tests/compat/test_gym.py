@@ -3,6 +3,7 @@
 import copy
 import json
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -22,6 +23,23 @@ def test_unwrapped_has_the_old_interface_its_own_attributes_and_no_time_limit():
     twin = copy.deepcopy(raw)
     raw.state = (0.49, 0.05)
     assert (raw.step(2)[2], twin.step(2)[2]) == (True, False)
+
+
+def test_an_old_style_wrapper_sees_gymnasiums_trajectory():
+    class Passing(gym.Wrapper):
+        def step(self, action):
+            observation, reward, done, info = self.env.step(action)
+            return observation, reward, done, info
+
+    old, new = Passing(gym.make("CartPole-v1")), gymnasium.make("CartPole-v1")
+    old.seed(4)
+    np.testing.assert_allclose(old.reset(), new.reset(seed=4)[0])
+    done = False
+    while not done:
+        observation, reward, done, _ = old.step(1)
+        expected, expected_reward, terminated, _, _ = new.step(1)
+        np.testing.assert_allclose(observation, expected)
+        assert (reward, done) == (expected_reward, terminated)
 
 
 def test_own_environments_wrappers_and_ids():

@@ -165,6 +165,13 @@ def test_atari_learns_from_signs_and_lives_but_scores_whole_games(tmp_path):
     assert tf1rl.evaluate(policy, episodes=1) == tf1rl.evaluate(agent, "SpaceInvadersNoFrameskip-v4", 1)
 
 
+def test_a_loaded_policy_has_every_option_of_its_preprocessing(tmp_path):
+    switches = dict.fromkeys(("grayscale", "fire_reset", "terminal_on_life_loss", "clip_rewards"), False)
+    options = {"frame_skip": 3, "frame_stack": 2, "screen_size": 36, "noop_max": 3, **switches}
+    small(DQN, "BreakoutNoFrameskip-v4", tmp_path, **options).learn(2).close()
+    assert vars(tf1rl.load(tmp_path)._task.preprocessing) == options
+
+
 def test_a_reset_that_takes_any_keywords_gets_the_seed():
     class Relaxed(Counter):
         def reset(self, **keywords):

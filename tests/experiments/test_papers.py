@@ -127,6 +127,19 @@ def test_the_verdicts_rule(scores, published, verdict):
     assert Result(Task("Env-v0", 0), "final", scores, published and Published(*published)).verdict == verdict
 
 
+@pytest.mark.parametrize("name", PAPERS)
+def test_random_play_never_passes(name):
+    for task in PAPERS[name].tasks:
+        for published in ((task.score, task.deviation), *task.curve.values()):
+            verdict = Result(task, "final", [task.random_score] * 3, Published(*published)).verdict
+            assert verdict in ("missed", "inconclusive")
+
+
+@pytest.mark.parametrize(("score", "verdict"), [(60, "inconclusive"), (61, "reproduced")])
+def test_a_wide_margin_passes_only_from_halfway_up(score, verdict):
+    assert Result(Task("Env-v0", 0, random_score=20), "final", [score] * 3, Published(100, 90)).verdict == verdict
+
+
 CURVES = [Curve.through([10, 20, 30], values) for values in ([9, 5, 1], [0, 6, 2])]
 TASK = Task("Env-v0", 100, 7, curve={20: (40, 3)})
 

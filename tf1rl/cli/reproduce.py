@@ -52,11 +52,14 @@ def main(arguments: Sequence[str], program: str) -> None:
         return
     reproduction = Reproduction(paper, tasks, seeds, steps, folder)
     print(f"{reproduction.title}\n\n{reproduction.table().as_text()}\n\n{reproduction.explanation}\n", flush=True)
-    home = folder / tasks[0].env if len(tasks) == 1 else folder  # so that one task's report does not replace another's
+    # No report replaces that of another task or another length.
+    home = folder / tasks[0].env if len(tasks) == 1 else folder
+    name = "report" if steps == paper.steps else f"report-{steps}"
+    page, figure = home / f"{name}.html", home / f"{name}.png"
     with writing_in(home):
-        write_whole(home / "report.html", reproduction.as_html())
-        write_whole(home / "report.png", render(reproduction.chart(), "png"))
-    print(f"Report:   {shown(home / 'report.html')}\nFigure:   {shown(home / 'report.png')}")
+        write_whole(page, reproduction.as_html())
+        write_whole(figure, render(reproduction.chart(), "png"))
+    print(f"Report:   {shown(page)}\nFigure:   {shown(figure)}")
 
 
 def _parser(program: str) -> Parser:

@@ -23,7 +23,10 @@ class Reproduction:
     def __init__(self, paper: Paper, tasks: Sequence[Task], seeds: int, steps: int, folder: Path) -> None:
         self._paper, self._seeds, self._steps, self._folder = paper, seeds, steps, folder
         scored = RETURN if paper.statistic == "last_100" else EVAL
-        self.results = [judge(paper, task, steps, self._curves(task, scored)) for task in tasks]
+        curves = [self._curves(task, scored) for task in tasks]
+        self.results = [judge(paper, task, steps, own) for task, own in zip(tasks, curves, strict=True)]
+        # A shortened run may end between two evaluations.
+        self._scored_at = min([steps, *(int(curve.steps[-1]) for own in curves for curve in own if len(curve.steps))])
         # One evaluation makes no curve.
         self._drawn = scored if steps >= 2 * paper.settings["eval_every"] else RETURN
 
@@ -38,7 +41,7 @@ class Reproduction:
         seeds = "the seed 0" if self._seeds == 1 else f"the seeds 0 to {self._seeds - 1}"
         narrow = f", which is too narrow with fewer than {FEW_RUNS} seeds" if self._seeds < FEW_RUNS else ""
         interval = f" The interval is a {CONFIDENCE:.0%} bootstrap over seeds{narrow}." if self._seeds > 1 else ""
-        return f"Each figure is {names}, after {self._steps:,} steps. Ours has {seeds}.{interval}"
+        return f"Each figure is {names}, after {self._scored_at:,} steps. Ours has {seeds}.{interval}"
 
     def table(self) -> report.TextTable:
         return report.TextTable(

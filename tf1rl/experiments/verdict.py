@@ -21,7 +21,8 @@ RULE = (
     f"The margin is {MARGIN:.0%} of the published figure, or its deviation over seeds if that is larger. A result is "
     f"reproduced if our mean is at most one margin below that figure, and exceeded if our whole {CONFIDENCE:.0%} "
     "interval is more than one margin above it. It is missed if the whole interval is more than one margin below, and "
-    f"otherwise inconclusive. A verdict needs at least {LEAST_SEEDS} seeds."
+    "otherwise inconclusive. It is also inconclusive if a margin is so wide that it lets a mean pass which is no more "
+    f"than halfway from random play up to the published figure. A verdict needs at least {LEAST_SEEDS} seeds."
 )
 
 
@@ -57,7 +58,8 @@ class Result:
         mean, low, high = self.interval
         score = self.published.score
         margin = max(MARGIN * abs(score), self.published.deviation or 0)
-        if mean >= score - margin:
+        has_learned = mean > max(self.task.random_score, (self.task.random_score + score) / 2)
+        if mean >= score - margin and has_learned:
             return "exceeded" if low > score + margin else "reproduced"
         return "missed" if high < score - margin else "inconclusive"
 

@@ -22,6 +22,7 @@ def dense(
     activation: Activation | None = None,
     *,
     kernel_initializer: Initializer | None = None,
+    bias_initializer: Initializer | None = None,
     kernel_regularizer: Regularizer | None = None,
     trainable: bool = True,
     name: str | None = None,
@@ -30,7 +31,7 @@ def dense(
     """``activation(x @ kernel + bias)`` on the last axis."""
     with layer_scope(name, "dense", reuse):
         shape = [channels(x), units]
-        kernel, bias = _weights(shape, units, kernel_initializer, kernel_regularizer, trainable)
+        kernel, bias = _weights(shape, units, kernel_initializer, kernel_regularizer, trainable, bias_initializer)
         product = tf.matmul(x, kernel) if x.shape.rank == 2 else tf.tensordot(x, kernel, axes=1)
         return activate(tf.nn.bias_add(product, bias), activation)
 
@@ -109,11 +110,17 @@ def activate(x: tf.Tensor, activation: Activation | None) -> tf.Tensor:
 
 
 def _weights(
-    shape: list[int], outputs: int, initializer: Initializer | None, regularizer: Regularizer | None, trainable: bool
+    shape: list[int],
+    outputs: int,
+    initializer: Initializer | None,
+    regularizer: Regularizer | None,
+    trainable: bool,
+    bias_initializer: Initializer | None = None,
 ) -> tuple[tf.Variable, tf.Variable]:
     initializer = initializer or xavier_initializer()
     kernel = tf.get_variable("kernel", shape, initializer=initializer, regularizer=regularizer, trainable=trainable)
-    return kernel, tf.get_variable("bias", [outputs], initializer=tf.zeros_initializer(), trainable=trainable)
+    bias_initializer = bias_initializer or tf.zeros_initializer()
+    return kernel, tf.get_variable("bias", [outputs], initializer=bias_initializer, trainable=trainable)
 
 
 def _pair(size: Pair) -> list[int]:

@@ -148,6 +148,8 @@ def _settings_of(warm_start: WarmStart, known: Mapping[str, Setting], given: Map
     for name in warm_start.architecture.keys() & given.keys():
         if given[name] != settings[name]:
             raise Error(f"{name} is {settings[name]} in the agent that init_from names, so it cannot be {given[name]}.")
+    if "initial_log_std" in given and given["initial_log_std"] != settings.get("initial_log_std", 0):
+        raise Error("initial_log_std would have no effect, since init_from takes over the old agent's deviation.")
     if "network" not in given and names_code(settings["network"]):
         raise Error(f"That run uses your own network, {settings['network']}. Give it again with --network or network=.")
     return settings

@@ -23,8 +23,15 @@ if TYPE_CHECKING:
     from tf1rl.agent import Agent
 
 # A preset's pace suits random weights. From trained ones, its first updates and random actions would undo them.
-_GENTLE = {"learning_rate": 1e-4, "actor_learning_rate": 1e-5, "final_learning_rate": None, "initial_epsilon": 0.05}
-_NOT_IN_LAYERS = "noisy_w", "noisy_b", "temperature/log"
+_GENTLE = {
+    "learning_rate": 1e-4,
+    "actor_learning_rate": 1e-5,
+    "final_learning_rate": None,
+    "initial_epsilon": 0.05,
+    "random_steps": None,
+}
+_LOG_TEMPERATURE = "temperature/log"  # taken over as a setting, so that the user can give another
+_NOT_IN_LAYERS = "noisy_w", "noisy_b", _LOG_TEMPERATURE
 _KINDS = {
     "q": "Q-network",
     "categorical": "network that gives distributions of returns",
@@ -47,6 +54,8 @@ class WarmStart:
             self._policy = loading.run_policy(run, Hints())
             of_the_run = {field.name for field in dataclasses.fields(RunSettings)} - {"n_envs", "env_kwargs"}
             inherited = {name: value for name, value in run.config.settings.items() if name not in of_the_run}
+            if "temperature" in inherited and _LOG_TEMPERATURE in self._policy.variables:
+                inherited["temperature"] = float(np.exp(self._policy.variables[_LOG_TEMPERATURE]))
         else:
             self._policy, found = loading.old_policy(path, open_checkpoint(path), env, Hints(activation=activation))
             for note in found.notes:
@@ -70,6 +79,7 @@ class WarmStart:
         old.require_fit(agent, agent._setup.source.name)
         variables = [variable for variable in agent._variables() if "_opt" not in name_of(variable).split("/")[0]]
         if self._blueprint is None:
+            variables = [variable for variable in variables if name_of(variable) != _LOG_TEMPERATURE]
             restoring.assign(agent.sess, variables, old.variables, self._path)
         else:
             restoring.assign(

@@ -1,6 +1,7 @@
 """Paper presets: published settings, protocols and scores, from the YAML files beside this one."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +27,7 @@ class Task:
     settings: Mapping[str, Any] = field(default_factory=dict)
     curve: Mapping[int, Sequence[float]] = field(default_factory=dict)
     """By step, the mean and the deviation of the seeds' evaluations."""
+    random_score: float = -math.inf
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,12 @@ class Paper:
 
 @functools.cache
 def all_papers() -> dict[str, Paper]:
-    papers = {}
+    papers, random_scores = {}, read_mapping(Path(__file__).with_name("random.yml"))
     for family in ("classic", "mujoco", "atari"):
         for name, entries in read_mapping(Path(__file__).with_name(f"{family}.yml")).items():
-            tasks = [Task(env, **facts) for env, facts in entries["tasks"].items()]
+            tasks = [
+                Task(env, **facts, random_score=float(random_scores[env])) for env, facts in entries["tasks"].items()
+            ]
             papers[name] = Paper(name, **{**entries, "tasks": tasks})
     return papers
 
