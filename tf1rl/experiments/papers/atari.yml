@@ -8,7 +8,7 @@ dqn-atari: &nature
   protocol: Games that start with up to 30 no-ops and last up to 108,000 frames, without sticky actions.
   statistic: best
   steps: 50_000_000
-  speed: 75
+  speed: 23
   settings: &nature_settings
     frame_skip: 4
     frame_stack: 4
@@ -49,6 +49,7 @@ dqn-atari: &nature
 double-dqn-atari:
   <<: *nature
   title: Double DQN (van Hasselt et al., arXiv 1509.06461), before its tuning
+  speed: 19
   settings: {<<: *nature_settings, double: true}
   tasks:
     PongNoFrameskip-v4: {score: 21.0}
@@ -58,6 +59,7 @@ double-dqn-atari:
 per-atari:
   <<: *nature
   title: Prioritised replay (Schaul et al., arXiv 1511.05952), in its proportional form
+  speed: 21
   settings:
     <<: [&tuned_double {double: true, target_update_every: 30_000, final_epsilon: 0.01, play_epsilon: 0.001}, *nature_settings]
     learning_rate: 6.25e-5
@@ -78,6 +80,7 @@ per-atari:
 dueling-dqn-atari:
   <<: *nature
   title: Dueling networks (Wang et al., arXiv 1511.06581)
+  speed: 18
   settings:
     <<: [*tuned_double, *nature_settings]
     dueling: true
@@ -97,6 +100,7 @@ dueling-dqn-atari:
 noisy-dqn-atari:
   <<: *nature
   title: NoisyNet-DQN (Fortunato et al., arXiv 1706.10295)
+  speed: 20
   settings: {<<: *nature_settings, noisy: true, noisy_kind: factorised, noisy_sigma: 0.5}
   tasks:
     PongNoFrameskip-v4: {score: 21}
@@ -107,6 +111,7 @@ c51-atari:
   <<: *nature
   title: C51 (Bellemare et al., arXiv 1707.06887)
   algorithm: c51
+  speed: 30
   settings: &c51_settings
     <<: *nature_settings
     atoms: 51
@@ -125,6 +130,7 @@ rainbow-atari:
   <<: *nature
   title: Rainbow (Hessel et al., arXiv 1710.02298)
   algorithm: rainbow
+  speed: 13
   settings:
     <<: *c51_settings
     learning_rate: 6.25e-5
@@ -156,7 +162,7 @@ ppo-atari: &ppo
   protocol: Training games, without sticky actions.
   statistic: last_100
   steps: 10_000_000
-  speed: 150
+  speed: 97
   settings:
     <<: &baselines_atari
       frame_skip: 4
@@ -198,7 +204,7 @@ a2c-atari:
   title: A2C, as the PPO paper ran it
   algorithm: a2c
   source: "The settings: github.com/openai/baselines, commit ea25b9e. The scores: arXiv 1707.06347, Table 6"
-  speed: 300
+  speed: 156
   settings:
     <<: *baselines_atari
     n_envs: 16

@@ -29,6 +29,7 @@ td3-mujoco: &td3
     policy_delay: 2
   differences:
     - &simulator The -v4 tasks have the old rewards and observations, but a newer simulator.
+    - &starts Every evaluation of every seed has the same ten starts, so their luck does not average out.
     - The updates come in blocks of 50, and not in one block after each episode. There is still one for each step.
     - The weights start from Xavier's normal distribution, and not from PyTorch's uniform one.
     - The critics see actions scaled to [-1, 1]. That changes nothing, except on InvertedPendulum.
@@ -81,7 +82,6 @@ ddpg-mujoco:
   title: DDPG, as tuned for the TD3 paper
   algorithm: ddpg
   source: 'arXiv 1802.09477, Table 1, the column "Our DDPG". The code: github.com/sfujim/TD3, commit bc98e62'
-  speed: 150
   settings:
     hidden: [400, 300]
     learning_rate: 1e-3
@@ -185,7 +185,7 @@ sac-mujoco:
   protocol: Evaluation episodes with the mean action. The scores were read off the paper's plots, and are approximate.
   statistic: final
   steps: 1_000_000
-  speed: 150
+  speed: 118
   settings:
     hidden: [256, 256]
     learning_rate: 1e-3
@@ -204,6 +204,7 @@ sac-mujoco:
     threads: 1
   differences:
     - *simulator
+    - *starts
     - The scores are the paper's, which learns its temperature. Spinning Up publishes only plots of its own.
     - The target is a value network's, as in the first SAC paper. The second paper and Spinning Up use the two Q-networks' targets.
     - The actor climbs the first Q-network, as in stable-baselines, and not the lower of the two.
