@@ -102,7 +102,7 @@ def _find_policy(path: Path, algorithm: str | None, data: Data, variables: Array
     else:
         blueprint = _squashed(algorithm, layers, observation_space, action_space, activation)
     if algorithm == "SAC":
-        blueprint.settings = _temperature(data, weights)
+        blueprint.settings = _temperature(data, variables)  # a pickled scalar comes back as a float64
     blueprint.gamma = float(data["gamma"]) if "gamma" in data else None
 
     if blueprint.trunk and blueprint.trunk[0].is_convolution:

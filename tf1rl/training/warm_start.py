@@ -27,6 +27,7 @@ _GENTLE = {
     "learning_rate": 1e-4,
     "actor_learning_rate": 1e-5,
     "final_learning_rate": None,
+    "max_kl": 1e-4,  # a tenth of the usual step, since the divergence grows with its square
     "initial_epsilon": 0.05,
     "random_steps": None,
 }
