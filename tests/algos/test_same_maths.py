@@ -15,7 +15,7 @@ from algos import A2C, DDPG, DQN, PPO, SAC, TD3, TRPO
 UPDATES = ROOT / "tests/fixtures/old/updates"
 CHOICES, UNIT, WIDE = spaces.Discrete(3), spaces.Box(-1, 1, (2,)), spaces.Box(-99, 99, (2,))
 SOFT = {"learning_rate": 0.01, "actor_learning_rate": 0.01, "tau": 0.3}
-TRUST = {"learning_rate": 0.01, "entropy_coef": 0.01}
+TRUST = {"max_kl": 0.01, "learning_rate": 0.01, "entropy_coef": 0.01}
 # stable-baselines halves PPO's value loss, and then weights it by 0.5.
 CLIPS = {"clip_range": 0.05, "value_clip_range": 0.05, "entropy_coef": 0.02, "value_coef": 0.25}
 CASES = {
