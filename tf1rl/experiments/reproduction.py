@@ -29,6 +29,7 @@ class Reproduction:
         self._scored_at = min([steps, *(int(curve.steps[-1]) for own in curves for curve in own if len(curve.steps))])
         # One evaluation makes no curve.
         self._drawn = scored if steps >= 2 * paper.settings["eval_every"] else RETURN
+        self._drawn_curves = curves if self._drawn == scored else [self._curves(task, self._drawn) for task in tasks]
 
     @property
     def title(self) -> str:
@@ -49,7 +50,8 @@ class Reproduction:
         )
 
     def chart(self) -> Chart:
-        return Chart([*map(self._panel, self.results)], Metric([self._drawn]).label, statistic="mean")
+        panels = [*map(self._panel, self.results, self._drawn_curves)]
+        return Chart(panels, Metric([self._drawn]).label, statistic="mean")
 
     def as_html(self) -> bytes:
         paper = self._paper
@@ -96,9 +98,9 @@ class Reproduction:
             curves.append(Curve(curve.steps[kept], curve.values[kept]))
         return curves
 
-    def _panel(self, result: Result) -> Panel:
+    def _panel(self, result: Result, drawn: Sequence[Curve]) -> Panel:
         task = result.task
-        curves = [curve for curve in self._curves(task, self._drawn) if len(curve.steps)]
+        curves = [curve for curve in drawn if len(curve.steps)]
         references: list[tuple[str, Curve | float]] = []
         points = [(step, mean) for step, (mean, _) in task.curve.items() if step <= self._steps]
         if len(points) > 1:

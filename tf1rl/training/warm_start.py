@@ -55,8 +55,8 @@ class WarmStart:
             self._policy = loading.run_policy(run, Hints())
             of_the_run = {field.name for field in dataclasses.fields(RunSettings)} - {"n_envs", "env_kwargs"}
             inherited = {name: value for name, value in run.config.settings.items() if name not in of_the_run}
-            if "temperature" in inherited and _LOG_TEMPERATURE in self._policy.variables:
-                inherited["temperature"] = float(np.exp(self._policy.variables[_LOG_TEMPERATURE]))
+            if "temperature" in inherited and _LOG_TEMPERATURE in (variables := self._policy.variables):
+                inherited["temperature"] = float(np.exp(variables[_LOG_TEMPERATURE]))
         else:
             self._policy, found = loading.old_policy(path, open_checkpoint(path), env, Hints(activation=activation))
             for note in found.notes:
