@@ -35,7 +35,8 @@ def test_arguments_siblings_threads_children_and_the_exit_status(old):
 
         if __name__ == "__main__":
             print(sys.argv, flush=True)
-            threading.Thread(target=sibling.report).run()
+            (thread := threading.Thread(target=sibling.report)).start()
+            thread.join()
             for method in ("fork", "spawn"):
                 child = multiprocessing.get_context(method).Process(target=sibling.report)
                 child.start()
@@ -118,7 +119,9 @@ model.train_on_batch([[[1, 2]]], [[30]])
 assert abs(model.get_weights()[1] - 0.1) < 1e-4
 
 from tf1rl.compat.names import MODULES
-assert all(dir(tf1rl.compat.stand_ins.resolve(name)) is not None for name in MODULES)
+modules = {name: tf1rl.compat.stand_ins.resolve(name) for name in MODULES}
+empty = [name for name, module in modules.items() if not any(hasattr(module, offered) for offered in dir(module))]
+assert not empty, empty
 for statement, words in {
     "tf.contrib.training.HParams": "tensorflow.contrib.training is not supplied",
     "from tensorflow.contrib.rnn import LSTMBlockCell": "LSTMBlockCell is not supplied by tf1rl.compat. In its place",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import signal
 from collections import deque
@@ -19,7 +20,9 @@ from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
 from tf1rl import nn
 from tf1rl.envs import group
+from tf1rl.registry import find_algorithm
 
+FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 PONG = {"env": "PongNoFrameskip-v4", "screen_size": 36, "batch_size": 8}
 CASES = {
     "dqn": (DQN, {"eval_every": 60, "eval_episodes": 2, "final_learning_rate": 1e-4, "exploration_fraction": 1}),
@@ -255,11 +258,10 @@ def test_a_save_writes_only_the_new_part_of_the_replay(folder, monkeypatch):
     assert len(os.listdir(folder / "model/replay")) == 4
 
 
-@pytest.mark.parametrize(("algorithm", "name"), [(DQN, "dqn"), (PPO, "ppo"), (DDPG, "ddpg")])
-def test_a_folder_of_format_1_opens_and_resumes(algorithm, name, tmp_path, capsys):
-    fixtures = Path(__file__).parent.parent / "fixtures" / "format-1"
-    run = shutil.copytree(fixtures / name, tmp_path / name)
-    expected = json.loads((fixtures / f"{name}.json").read_text())
+@pytest.mark.parametrize("name", sorted(path.stem for path in FORMAT_1.glob("*.json")))
+def test_a_folder_of_format_1_opens_and_resumes(name, tmp_path, capsys):
+    run, algorithm = shutil.copytree(FORMAT_1 / name, tmp_path / name), find_algorithm(name.partition("-")[0])
+    expected = json.loads((FORMAT_1 / f"{name}.json").read_text())
     observations, earlier_rows = expected["observations"], rows(run / "progress.csv")
 
     def check(policy, stage):
@@ -274,8 +276,10 @@ def test_a_folder_of_format_1_opens_and_resumes(algorithm, name, tmp_path, capsy
     assert agent.updates == expected["updates"]
     err = capsys.readouterr().err
     assert "without its replay" not in err
-    if "cannot be replayed" not in err:  # another system's sine may differ in its last bit
-        check(agent.policy, "resumed")
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64") and "cannot be replayed" in err:
+        pytest.skip("this system's sine differs in its last bit from that of the one that saved the run")
+    assert "cannot be replayed" not in err
+    check(agent.policy, "resumed")
 
 
 def test_a_run_that_is_stopped_on_its_last_step_is_still_wrapped_up(tmp_path):
