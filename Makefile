@@ -22,6 +22,7 @@ test-long: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/python -m ruff check .
 	$(BIN)/python -m ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/python -m mypy
 
 scores: .venv/installed-dev

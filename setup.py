@@ -4,7 +4,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "tf1rl" / "__init__.py").read_text(encoding="utf-8"))[0]
+VERSION = re.findall(r'VERSION = "(.+)"', (HERE / "tf1rl" / "system" / "version.py").read_text(encoding="utf-8"))[0]
 
 EXTRAS = {
     "atari": ["ale-py>=0.10", "opencv-python-headless"],
@@ -19,7 +19,7 @@ EXTRAS = {
 }
 TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "ray", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
-TOOLS += ["ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
+TOOLS += ["import-linter", "ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
 
 setup(
     name="tf1rl",

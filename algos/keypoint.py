@@ -14,8 +14,9 @@ import tensorflow.compat.v1 as tf
 
 from algos.drqn import DRQN
 from tf1rl import Error, nn, setting
+from tf1rl.layout import KEYPOINTS_FILE
 
-PICTURE_FILE, PICTURE_FRAMES = "keypoints.png", 12
+PICTURE_FRAMES = 12
 PAIR_SPAN = 100  # a source frame comes from the first half of so many steps, and its target from the second
 
 
@@ -81,7 +82,7 @@ class Keypoint(DRQN):
         if done + 1 == settings.detector_updates and self.save_path is not None:
             places = np.linspace(0, len(self.replay) - 1, PICTURE_FRAMES).astype(int)
             frames, centers = self._find_centers(self.replay.observations(places))
-            draw_keypoints(frames, centers, Path(self.save_path, PICTURE_FILE))
+            draw_keypoints(frames, centers, Path(self.save_path, KEYPOINTS_FILE))
         return True
 
     def _perceive(self, observation: tf.Tensor) -> nn.Keypoints:

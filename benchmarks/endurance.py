@@ -7,7 +7,7 @@ from typing import Any
 
 import psutil
 
-from tf1rl.registry import ALGORITHMS, find_algorithm
+from tf1rl.agents.registry import ALGORITHMS, find_algorithm
 
 PARTS = 10
 

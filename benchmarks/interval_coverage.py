@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tf1rl.experiments.statistics import estimate
+from tf1rl.experiments.plots.statistics import estimate
 
 SAMPLES, AT_ONCE = 4000, 250
 

@@ -2,8 +2,8 @@
 
 import time
 
-from tf1rl.experiments.papers import Paper, all_papers
-from tf1rl.registry import find_algorithm
+from tf1rl.agents.registry import find_algorithm
+from tf1rl.experiments.papers.presets import Paper, all_papers
 
 WARM_UP, TIMED = 1024, 1024  # each is one rollout of PPO on Atari
 

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from tf1rl.experiments.figures import Chart, render
-from tf1rl.experiments.papers import find_paper
-from tf1rl.experiments.reproduction import Reproduction
+from tf1rl.experiments.papers.presets import find_paper
+from tf1rl.experiments.papers.reproduction import Reproduction
+from tf1rl.experiments.plots.figures import Chart, render
 
 SEEDS = 3
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import tf1rl
 from algos import PPO, Keypoint
-from tf1rl.agent import Agent
+from tf1rl.agents.agent import Agent
 
 STEPS = 2048
 ONE_PASS: dict[str, Any] = {"n_envs": 1, "rollout_steps": 256, "batch_size": 64, "epochs": 1}

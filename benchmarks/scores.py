@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import tf1rl
-from tf1rl.registry import find_algorithm
+from tf1rl.agents.registry import find_algorithm
 
 FIRST_SEED, EPISODES = 100, 100
 SLIM = "--network=examples/slim_network.py:features"

@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 from helpers import ROOT
 
 from tf1rl.ops.noise import noise_needed
-from tf1rl.readers import frozen, saved_model, saver
+from tf1rl.readers.formats import frozen, saved_model, saver
 
 GRAPHS = ROOT / "tests" / "fixtures" / "old" / "graphs"
 

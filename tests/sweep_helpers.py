@@ -7,7 +7,7 @@ import signal
 import psutil
 from helpers import SMALL, as_flags, assert_same_run, newest_step, small, start_python, wait_until
 
-from tf1rl.registry import find_algorithm
+from tf1rl.agents.registry import find_algorithm
 
 
 def alone(algorithm, folder, steps, env=None, **settings):

@@ -5,20 +5,21 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from tf1rl.errors import Error
+from tf1rl.system.version import VERSION
 
 if TYPE_CHECKING:
-    from tf1rl.agent import Agent
+    from tf1rl.agents.agent import Agent
+    from tf1rl.agents.off_policy import OffPolicyAgent
+    from tf1rl.agents.on_policy import OnPolicyAgent
+    from tf1rl.agents.sequences import SequenceAgent
     from tf1rl.base import Base
-    from tf1rl.loading import load
     from tf1rl.module import Model, Module
     from tf1rl.network import Network
-    from tf1rl.settings import setting
-    from tf1rl.training.evaluation import evaluate
-    from tf1rl.training.off_policy import OffPolicyAgent
-    from tf1rl.training.on_policy import OnPolicyAgent
-    from tf1rl.training.sequences import SequenceAgent
+    from tf1rl.play.evaluation import evaluate
+    from tf1rl.play.loading import load
+    from tf1rl.system.settings import setting
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Agent",
     "Base",
@@ -41,17 +42,17 @@ os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")  # or the first sess
 
 # Names load on first use, because TensorFlow takes seconds to import and `tf1rl --help` needs none of it.
 _HOMES = {
-    "Agent": "agent",
+    "Agent": "agents.agent",
     "Base": "base",
     "Model": "module",
     "Module": "module",
     "Network": "network",
-    "OffPolicyAgent": "training.off_policy",
-    "OnPolicyAgent": "training.on_policy",
-    "SequenceAgent": "training.sequences",
-    "evaluate": "training.evaluation",
-    "load": "loading",
-    "setting": "settings",
+    "OffPolicyAgent": "agents.off_policy",
+    "OnPolicyAgent": "agents.on_policy",
+    "SequenceAgent": "agents.sequences",
+    "evaluate": "play.evaluation",
+    "load": "play.loading",
+    "setting": "system.settings",
 }
 _PACKAGES = ("compat", "distributions", "nn", "ops", "policies", "replay")
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,14 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tf1rl import restoring, saving
+from tf1rl.checkpoints import restoring, saving
 from tf1rl.errors import Error, notify
-from tf1rl.files import PathLike, absolute, shown
-from tf1rl.nn.slim import mend_slim
+from tf1rl.layout import MODEL_FOLDER, checkpoint_name, new_events_suffix
+from tf1rl.nn.slim import patch_slim
 from tf1rl.ops.calls import make_session
 from tf1rl.readers.opening import open_checkpoint
-
-EVENTS_SUFFIX = ".tf1rl"
+from tf1rl.system.files import PathLike, absolute, shown
 
 SomeBase = TypeVar("SomeBase", bound="Base")
 
@@ -35,7 +33,7 @@ class Base(ABC):
         self.graph = _new_graph()
         self.graph.seed = seed
         self._writer: tf.summary.FileWriter | None = None
-        mend_slim()
+        patch_slim()
         with self.graph.as_default():
             tf.get_variable_scope().set_use_resource(True)
             collections = [tf.GraphKeys.GLOBAL_VARIABLES, tf.GraphKeys.GLOBAL_STEP]
@@ -74,21 +72,20 @@ class Base(ABC):
         """A summary writer on ``save_path``. It opens its file, which holds the graph, on first use."""
         if self._writer is None:
             folder = self._save_folder("write summaries")
-            suffix = f".{uuid.uuid4().hex[:8]}{EVENTS_SUFFIX}"  # two writers within a second must not share a file
             with self.as_default():
-                self._writer = tf.summary.FileWriter(str(folder), self.graph, filename_suffix=suffix)
+                self._writer = tf.summary.FileWriter(str(folder), self.graph, filename_suffix=new_events_suffix())
         return self._writer
 
     def save_model(self) -> str:
         """Write ``<save_path>/model/model-<global_step>``, keep the newest five, and return the prefix."""
-        directory = self._save_folder("save") / "model"
-        return str(saving.commit(directory, f"model-{self.sess.run(self.global_step)}", self._write_variables))
+        directory = self._save_folder("save") / MODEL_FOLDER
+        return str(saving.commit(directory, checkpoint_name(self.sess.run(self.global_step)), self._write_variables))
 
     def load_model(self) -> bool:
         """Restore the newest checkpoint under ``save_path``, and return whether there was one."""
         if self.save_path is None:
             return False
-        directory = Path(self.save_path, "model")
+        directory = Path(self.save_path, MODEL_FOLDER)
         if not (prefixes := saving.checkpoints_in(directory)):
             notify(f"there is no checkpoint in {shown(directory)}, so the variables keep their values.")
             return False

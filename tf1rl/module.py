@@ -8,16 +8,17 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from tf1rl import nn, restoring, saving
+from tf1rl import nn
+from tf1rl.checkpoints import restoring, saving
 from tf1rl.errors import Error, notify
-from tf1rl.files import absolute, shown
 from tf1rl.nn.initializers import Initializer
 from tf1rl.nn.layers import Activation, Pair, Regularizer
 from tf1rl.nn.normalization import Normalization
-from tf1rl.nn.slim import mend_slim
+from tf1rl.nn.slim import patch_slim
 from tf1rl.ops.optimize import gradient_step
 from tf1rl.ops.scopes import full_scope, name_of, require_graph_mode, trainable_among, variables_under
 from tf1rl.ops.subgraphs import upstream
+from tf1rl.system.files import absolute, shown
 
 
 class Module:
@@ -53,7 +54,7 @@ class Module:
     @contextlib.contextmanager
     def _building(self, scope: str | tf.VariableScope, reuse: bool) -> Iterator[tf.VariableScope]:
         """Enter the module's scope, and note which update ops are made within it."""
-        mend_slim()
+        patch_slim()
         updates = self._graph.get_collection_ref(tf.GraphKeys.UPDATE_OPS)
         self._update_spans.append(slice(len(updates), None))
         with tf.variable_scope(scope, reuse=reuse) as entered:

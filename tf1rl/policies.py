@@ -11,7 +11,7 @@ import tensorflow.compat.v1 as tf
 from tf1rl import distributions, ops
 from tf1rl.distributions.base import Grouped
 from tf1rl.errors import Error, InvalidValue
-from tf1rl.nn.slim import mend_slim
+from tf1rl.nn.slim import patch_slim
 from tf1rl.ops.scopes import full_scope, require_graph_mode, trainable_among, variables_under
 
 __all__ = ["Normal", "OnehotCategorical", "OnehotDiscrete", "StochasticPolicy", "ppo_clip"]
@@ -93,7 +93,7 @@ class _NetworkPolicy(StochasticPolicy):
         self.interaction_count = 0 if weight_update > 1 else -1
         self.weight_update_ops = self.sync_weights_ops = self._old = None
 
-        mend_slim()
+        patch_slim()
         scope, old_scope = full_scope("network"), full_scope("net_old")
         with tf.variable_scope("network"):
             self._current = self._distribution(policy_callable())

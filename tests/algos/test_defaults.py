@@ -5,7 +5,7 @@ from helpers import ROOT
 
 import algos
 import tf1rl
-from tf1rl.registry import find_algorithm
+from tf1rl.agents.registry import find_algorithm
 
 GOALS = {"CartPole-v1": 475, "Pendulum-v1": -180, "tf1rl/CartPoleNoVelocity-v1": 300, "tf1rl/Catch-v0": 0.8}
 SCRIPTS = sorted(script.stem.removeprefix("run_") for script in ROOT.glob("run_*.py"))

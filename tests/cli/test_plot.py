@@ -13,10 +13,10 @@ from matplotlib.image import imread
 from scipy import stats
 
 from tf1rl.cli import main
-from tf1rl.experiments.curves import Curve, combine
-from tf1rl.experiments.figures import Chart, Panel, render
-from tf1rl.experiments.grouping import NEUTRAL_SETTINGS
-from tf1rl.settings import declared
+from tf1rl.experiments.plots.curves import Curve, combine
+from tf1rl.experiments.plots.figures import Chart, Panel, render
+from tf1rl.experiments.plots.grouping import NEUTRAL_SETTINGS
+from tf1rl.system.settings import declared
 from tf1rl.training.settings import AgentSettings
 
 RUNS = Path("runs")

@@ -6,7 +6,7 @@ import pytest
 from helpers import rows, run_python, snapshot
 
 from tf1rl.cli import main
-from tf1rl.experiments.papers import Task, all_papers
+from tf1rl.experiments.papers.presets import Task, all_papers
 
 
 def test_the_list_gives_every_cost_and_loads_no_tensorflow(tmp_path):

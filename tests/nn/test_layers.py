@@ -6,7 +6,7 @@ from helpers import assert_close
 from scipy import stats
 
 from tf1rl import nn
-from tf1rl.nn.slim import mend_slim
+from tf1rl.nn.slim import patch_slim
 
 
 def values(sess):
@@ -108,7 +108,7 @@ def test_factorised_noise_follows_the_paper(sess):
 @pytest.mark.parametrize("flag_is_tensor", [False, True])
 @pytest.mark.parametrize("shape", [(6, 2), (2, 3, 2), (1, 2, 3, 2)])
 def test_slims_batch_norm_is_mended(sess, shape, flag_is_tensor):
-    mend_slim()
+    patch_slim()
     rows = np.random.default_rng(0).normal(3, 2, (6, 2)).astype(np.float32)
     training = tf.placeholder_with_default(True, []) if flag_is_tensor else True
     y = slim.batch_norm(tf.constant(rows.reshape(shape)), decay=0.9, is_training=training)

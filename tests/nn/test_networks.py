@@ -10,7 +10,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import tf1rl
-from tf1rl import nn, restoring
+from tf1rl import nn
+from tf1rl.checkpoints import restoring
 
 EXTRACTORS = "atari atari_full atari_muzero impala_no_scaler impala_small minigrid minigrid_bow minigrid_linear"
 ENCODERS = ["keypoint_conv_encoder", "keypoint_gnn_encoder", "node_encoder", "positional_encoder"]

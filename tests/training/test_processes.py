@@ -23,8 +23,8 @@ from helpers import (
 
 import tf1rl
 from algos import DQN
+from tf1rl.agents.registry import find_algorithm
 from tf1rl.cli import main
-from tf1rl.registry import find_algorithm
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 

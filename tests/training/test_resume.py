@@ -19,8 +19,8 @@ from algos import A2C, C51, DDPG, DQN, DRQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
 from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
 from tf1rl import nn
-from tf1rl.envs import group
-from tf1rl.registry import find_algorithm
+from tf1rl.agents.registry import find_algorithm
+from tf1rl.training import collector
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 PONG = {"env": "PongNoFrameskip-v4", "screen_size": 36, "batch_size": 8}
@@ -188,7 +188,7 @@ def test_other_conditions_are_mentioned(folder, capsys):
 @pytest.mark.parametrize("reason", ["somewhere else", "replay_episodes is off", "longer than 10 steps"])
 def test_an_episode_that_cannot_be_replayed_is_closed_as_truncated(algorithm, reason, folder, capsys, monkeypatch):
     if "longer" in reason:
-        monkeypatch.setattr(group, "LONGEST_REPLAYED_EPISODE", 10)
+        monkeypatch.setattr(collector, "LONGEST_REPLAYED_EPISODE", 10)
     options = {"replay_episodes": "off" not in reason, **({"n_step": 3} if algorithm is DQN else {})}
     with small(algorithm, Unrepeatable, folder, **options) as agent:
         expected = agent.learn(50).policy.variables
@@ -249,7 +249,7 @@ def test_logs_that_were_saved_again_or_half_written(folder, change, notice, caps
 
 
 def test_a_save_writes_only_the_new_part_of_the_replay(folder, monkeypatch):
-    monkeypatch.setattr("tf1rl.training.state_files._MOST_CHUNK_ROWS", 50)
+    monkeypatch.setattr("tf1rl.run_folder.state_files._MOST_CHUNK_ROWS", 50)
     agent = small(DQN, save_path=folder).learn(120)
     before = set(os.listdir(folder / "model/replay"))
     agent.learn(130)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import tf1rl
 from tf1rl.cli.parsing import CheckpointParser
 from tf1rl.errors import notify
-from tf1rl.files import absolute, shown
+from tf1rl.system.files import absolute, shown
 
 
 def main(arguments: Sequence[str], program: str) -> None:
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str], program: str) -> None:
     policy = tf1rl.load(path, **hints)
     playing = {"seed": options["seed"], "deterministic": not options["stochastic"]}
     if options["video"]:
-        from tf1rl.training.video import film_episode
+        from tf1rl.play.video import film_episode
 
         film_episode(policy, video := absolute(options["video"]), **playing)
         notify(f"wrote {shown(video)}.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tf1rl
 from tf1rl.cli.parsing import CheckpointParser
-from tf1rl.files import absolute, shown
+from tf1rl.system.files import absolute, shown
 
 
 def main(arguments: Sequence[str], program: str) -> None:
@@ -13,7 +13,7 @@ def main(arguments: Sequence[str], program: str) -> None:
     parser.add_argument("out", metavar="OUT", help="a name that ends in .onnx or .npz, or a new SavedModel folder")
     path, hints, options = parser.read_checkpoint(arguments)
 
-    from tf1rl.exporting import export
+    from tf1rl.play.exporting import export
 
     kind = export(tf1rl.load(path, **hints), out := absolute(options["out"]))
     print(f"Wrote {shown(out)} ({kind}).")

@@ -7,7 +7,7 @@ from typing import Any
 
 from tf1rl.cli.parsing import CheckpointParser, tf1rl_command
 from tf1rl.errors import Error, printable
-from tf1rl.files import shown
+from tf1rl.system.files import shown
 
 
 def main(arguments: Sequence[str], program: str) -> None:
@@ -27,10 +27,10 @@ def main(arguments: Sequence[str], program: str) -> None:
 
 
 def _facts(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
-    from tf1rl import loading
     from tf1rl.envs.ids import id_in_path
     from tf1rl.envs.making import names_code
     from tf1rl.envs.spaces import summary
+    from tf1rl.play import loading
     from tf1rl.readers.contents import Hints, NeedsHint
     from tf1rl.readers.opening import open_checkpoint
 

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tf1rl.errors import Error, nearest
-from tf1rl.files import absolute, shown
-from tf1rl.startup import import_tensorflow
+from tf1rl.layout import BEST_FOLDER
+from tf1rl.system.files import absolute, shown
+from tf1rl.system.startup import import_tensorflow
 
 
 class Parser(argparse.ArgumentParser):
@@ -58,10 +59,10 @@ class CheckpointParser(Parser):
         """The path, the keywords for ``tf1rl.load``, and the other options."""
         options = self.read(arguments)
         path = absolute(options["path"])
-        if options["best"] and path.name != "best" and path.exists():
-            if not (path / "best").is_dir():
+        if options["best"] and path.name != BEST_FOLDER and path.exists():
+            if not (path / BEST_FOLDER).is_dir():
                 raise Error(f"{shown(path)} has no best/ folder. A run fills it once in eval_every steps.")
-            path /= "best"
+            path /= BEST_FOLDER
         import_tensorflow()
         keys = "env", "input", "output", "activation", "obs_scale", "statistics"
         return path, {key: options[key] for key in keys}, options

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tf1rl.cli.parsing import Parser
 from tf1rl.errors import Error, notify
-from tf1rl.files import absolute, shown, write_whole
+from tf1rl.system.files import absolute, shown, write_whole
 
 _FORMATS = ("png", "pdf", "csv", "html")
 _DEFAULT_OUT = "tf1rl-plot.png"
@@ -36,9 +36,9 @@ def main(arguments: Sequence[str], program: str) -> None:
     add("--steps", metavar="N", help="end all curves, and score them, at this step")
     options = parser.read(arguments)
 
-    from tf1rl.experiments.comparison import compare
-    from tf1rl.experiments.metrics import RETURN, Metric
-    from tf1rl.settings import read_count
+    from tf1rl.experiments.plots.comparison import compare
+    from tf1rl.experiments.plots.metrics import RETURN, Metric
+    from tf1rl.system.settings import read_count
 
     window, until = (None if options[key] is None else read_count(key, options[key], 1) for key in ("window", "steps"))
     outs = {out: _format_of(out) for out in map(absolute, options["out"] or [_DEFAULT_OUT])}
@@ -70,9 +70,9 @@ def _sources(argument: str) -> list[tuple[str | None, Path]]:
 
 
 def _format_of(out: Path) -> str:
-    from tf1rl.experiments.comparison import CSV_HEADER
-    from tf1rl.experiments.logs import log_kind
-    from tf1rl.experiments.report import csv_bytes
+    from tf1rl.experiments.plots.comparison import CSV_HEADER
+    from tf1rl.experiments.plots.logs import log_kind
+    from tf1rl.experiments.plots.report import csv_bytes
 
     file_format = out.suffix.lower().removeprefix(".")
     if file_format not in _FORMATS or os.path.isdir(out):

@@ -6,12 +6,12 @@ from pathlib import Path
 from tf1rl.cli.parsing import Parser
 from tf1rl.cli.sweep import add_running_flags, listed_envs, require_finished, take_running_flags
 from tf1rl.errors import Error, notify
-from tf1rl.experiments.grid import MOST_RUNS
-from tf1rl.experiments.papers import Paper, all_papers, find_paper
-from tf1rl.experiments.report import TextTable
-from tf1rl.files import absolute, shown, write_whole
-from tf1rl.settings import read_count
-from tf1rl.startup import import_tensorflow
+from tf1rl.experiments.papers.presets import Paper, all_papers, find_paper
+from tf1rl.experiments.plots.report import TextTable
+from tf1rl.experiments.sweeps.grid import MOST_RUNS
+from tf1rl.system.files import absolute, shown, write_whole
+from tf1rl.system.settings import read_count
+from tf1rl.system.startup import import_tensorflow
 
 _DEFAULT_SEEDS = 3
 
@@ -40,10 +40,10 @@ def main(arguments: Sequence[str], program: str) -> None:
         notify(f"{paper.title}: about {_cost(paper, steps * len(members))} of one core in all.")
 
     import_tensorflow()
-    from tf1rl.experiments.figures import render
-    from tf1rl.experiments.reproduction import Reproduction
-    from tf1rl.experiments.sweep import run_members
-    from tf1rl.saving import writing_in
+    from tf1rl.checkpoints.saving import writing_in
+    from tf1rl.experiments.papers.reproduction import Reproduction
+    from tf1rl.experiments.plots.figures import render
+    from tf1rl.experiments.sweeps.sweep import run_members
 
     running = take_running_flags(flags)
     require_finished(run_members(members, **running, quiet=flags["quiet"], fresh=flags["fresh"]))

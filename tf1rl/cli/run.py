@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tf1rl.compat import importing, notebook
 from tf1rl.errors import Error, RunFailed, printable
-from tf1rl.files import absolute, shown
+from tf1rl.system.files import absolute, shown
 
 _HELP = """\
 usage: {program} [--check] SCRIPT [ARGS]

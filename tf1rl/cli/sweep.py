@@ -9,16 +9,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tf1rl.agents.registry import ALGORITHMS, find_algorithm
 from tf1rl.cli.parsing import Parser, tf1rl_command
 from tf1rl.cli.train import add_settings, algorithm_named_first, read_config, read_flags
 from tf1rl.errors import Error, RunFailed, nearest
-from tf1rl.experiments.grid import MOST_RUNS, grid_members
-from tf1rl.experiments.launcher import Relay
-from tf1rl.experiments.members import Outcome
-from tf1rl.files import absolute, shown
-from tf1rl.machine import usable_cores
-from tf1rl.registry import ALGORITHMS, find_algorithm
-from tf1rl.settings import Rules, Setting, canonical, declared, read_all, read_count
+from tf1rl.experiments.sweeps.grid import MOST_RUNS, grid_members
+from tf1rl.experiments.sweeps.launcher import Relay
+from tf1rl.experiments.sweeps.sweep_run import Outcome
+from tf1rl.system.files import absolute, shown
+from tf1rl.system.machine import usable_cores
+from tf1rl.system.settings import Rules, Setting, canonical, declared, read_all, read_count
 
 _DEFAULT_SEEDS = 3
 _PRESET = Setting("preset", str, True, Rules())
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str], program: str) -> None:
 def _sweep(algorithm: str, arguments: Sequence[str], program: str, relay: Relay) -> None:
     agent_class = find_algorithm(algorithm)
 
-    from tf1rl.experiments.sweep import run_members  # only now, as it loads TensorFlow
+    from tf1rl.experiments.sweeps.sweep import run_members  # only now, as it loads TensorFlow
 
     settings = {**declared(agent_class.Settings), "preset": _PRESET}
     flags = read_flags(_parser(agent_class, program), arguments, keep_lists=["env", "grid"])

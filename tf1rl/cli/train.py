@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import tf1rl
+from tf1rl.agents.registry import ALGORITHMS, find_algorithm
 from tf1rl.cli.parsing import Parser, tf1rl_command
 from tf1rl.errors import Error
-from tf1rl.files import absolute, shown
-from tf1rl.registry import ALGORITHMS, find_algorithm
-from tf1rl.settings import Setting, canonical, declared
-from tf1rl.training.config import FORMAT_KEY, RunConfig
-from tf1rl.yaml_files import read_mapping
+from tf1rl.layout import CURVE_FILE
+from tf1rl.run_folder.config import FORMAT_KEY, RunConfig
+from tf1rl.system.files import absolute, shown
+from tf1rl.system.settings import Setting, canonical, declared
+from tf1rl.system.yaml_files import read_mapping
 
 FINAL_EPISODES = 20
 
@@ -61,7 +62,7 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
         folder = Path(agent.save_path)
     print(f"Score:    {evaluation}, after {agent.steps:,} steps")
     print(f"Folder:   {shown(folder)}")
-    print(f"Curve:    {shown(folder / 'curve.png')}")
+    print(f"Curve:    {shown(folder / CURVE_FILE)}")
     print(f"Evaluate: {tf1rl_command('eval', shown(folder), *(['--env', env] if ':' in env else []))}")
 
 

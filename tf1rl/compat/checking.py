@@ -16,7 +16,7 @@ from tf1rl.compat.names import MODULES
 from tf1rl.compat.notebook import code_cells
 from tf1rl.compat.stand_ins import resolve
 from tf1rl.errors import Error
-from tf1rl.files import shown
+from tf1rl.system.files import shown
 
 
 class Checker:

@@ -12,7 +12,7 @@ if importlib.util.find_spec("tf_keras") is None:
 
 import tensorflow.compat.v1 as tf
 
-from tf1rl.nn.slim import mend_slim
+from tf1rl.nn.slim import patch_slim
 
 __all__ = ["tf"]
 
@@ -28,6 +28,6 @@ warnings.filterwarnings(
     "ignore", r"`(tf\.(nn\.rnn_cell|layers)\.\w+|layer\.\w+|Model\.state_updates)` .*(is deprecated|will be removed)"
 )
 tf.disable_v2_behavior()
-mend_slim()
+patch_slim()
 # Scripts branch on the version, and this is the one whose names they get.
 version = SimpleNamespace(__version__="1.15.5", VERSION="1.15.5")

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from tf1rl.errors import Error, notify
-from tf1rl.files import shown
+from tf1rl.system.files import shown
 
 _ONLY_FOR_DISPLAY = (
     r"%(matplotlib|load_ext|reload_ext|autoreload|config|tensorflow_version|tensorboard)\b|%%(time|capture)\b"

@@ -1,1 +1,1 @@
-"""Making, adapting, grouping and normalising environments."""
+"""Making, adapting and normalising environments."""

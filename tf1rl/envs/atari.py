@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.wrappers import AtariPreprocessing
 
 from tf1rl.errors import missing_extra
-from tf1rl.settings import setting
+from tf1rl.system.settings import setting
 
 LIFE_LOST = "tf1rl.life_lost"
 """The info key of a step that ends the return, though the game goes on."""

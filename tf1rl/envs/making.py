@@ -9,11 +9,11 @@ from typing import Any
 
 import gymnasium
 
-from tf1rl import registry
 from tf1rl.envs import atari, minigrid
 from tf1rl.envs.ids import current_id
 from tf1rl.envs.old_api import adapted
 from tf1rl.errors import Error, missing_extra, notify
+from tf1rl.system.importing import import_source
 
 Env = gymnasium.Env[Any, Any]
 EnvLike = str | Env | Callable[..., Any] | Any
@@ -105,7 +105,7 @@ class EnvSource:
 
     def _from_name(self, name: str) -> None:
         source, _, env_id = name.removeprefix("procgen:").rpartition(":")
-        module = registry.import_source(source) if source else None
+        module = import_source(source) if source else None
         if module is not None and env_id not in gymnasium.registry and callable(getattr(module, env_id, None)):
             self._factory, self.id, self.name = getattr(module, env_id), None, name
             return

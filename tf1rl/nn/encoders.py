@@ -12,7 +12,7 @@ from tf1rl.nn.extractors import TYPES, ImpalaExtractor
 from tf1rl.nn.initializers import Initializer
 from tf1rl.nn.layers import Activation, conv2d, flatten
 from tf1rl.nn.normalization import accepted_flags
-from tf1rl.registry import find
+from tf1rl.system.importing import find
 
 Observation: TypeAlias = tf.Tensor | dict[str, Any] | tuple[Any, ...]
 """A batch as a network sees it: a float tensor, or a dict or tuple of them."""

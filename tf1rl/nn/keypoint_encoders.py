@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from tf1rl import restoring
+from tf1rl.checkpoints import restoring
 from tf1rl.errors import InvalidValue
 from tf1rl.nn import layers
 from tf1rl.nn.normalization import batch_norm

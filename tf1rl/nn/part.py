@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tf1rl import restoring, saving
+from tf1rl.checkpoints import restoring, saving
 from tf1rl.errors import Error
-from tf1rl.files import PathLike, absolute
 from tf1rl.nn import layers
 from tf1rl.nn.initializers import xavier_initializer
 from tf1rl.ops.scopes import name_of, require_graph_mode, trainable_among, variables_under
+from tf1rl.system.files import PathLike, absolute
 
 # The originals of these networks are Keras models, whose kernels start Glorot-uniform.
 conv2d = functools.partial(layers.conv2d, kernel_initializer=xavier_initializer(uniform=True))

@@ -35,7 +35,7 @@ class _EqualButNotIdentical(str):
 
 
 @functools.cache
-def mend_slim() -> None:
+def patch_slim() -> None:
     from tf_slim.layers import layers
 
     for module in [module for name, module in sys.modules.items() if name.startswith("tf_slim.")]:

@@ -1,1 +1,1 @@
-"""Old checkpoints, with one reader for each format."""
+"""Old checkpoints. ``formats`` has a reader for each, and the rest is what the readers share."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.errors import Error
 from tf1rl.readers.contents import LARGEST_FILE
-from tf1rl.restoring import Arrays
 
 MOST_MEMBERS = 10_000
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.envs.spaces import Space
 from tf1rl.errors import DamagedFile, Error
-from tf1rl.files import shown
 from tf1rl.readers.blueprint import Blueprint
-from tf1rl.restoring import Arrays
+from tf1rl.system.files import shown
 
 LARGEST_FILE = 2_000_000_000
 """In bytes: for a file, for what an archive unpacks to, and for all of a file's arrays."""

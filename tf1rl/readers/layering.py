@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.errors import Error, nearest
 from tf1rl.nn.encoders import ACTIVATIONS
 from tf1rl.readers.blueprint import Layer
-from tf1rl.restoring import Arrays
 
 # No weights file records strides. These belong to the Nature paper's kernels, and are checked against the next layer.
 _STRIDES = {8: 4, 4: 2, 3: 1}

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tf1rl.errors import DamagedFile, Error, abridged
-from tf1rl.files import shown
-from tf1rl.readers import baselines, frozen, keras_files, saved_model, saver, stable_baselines
 from tf1rl.readers.archives import looks_like_zip, read_members
 from tf1rl.readers.contents import Contents, NeedsHint, read_bytes
+from tf1rl.readers.formats import baselines, frozen, keras_files, saved_model, saver, stable_baselines
 from tf1rl.readers.pickles import looks_like_pickle, unpickle
+from tf1rl.system.files import shown
 
 _MOST_FILES_TRIED = 50
 

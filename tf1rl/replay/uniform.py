@@ -7,9 +7,9 @@ import numpy as np
 import numpy.typing as npt
 
 from tf1rl.errors import Error, InvalidValue
-from tf1rl.machine import require_memory
 from tf1rl.replay.frames import FrameStore
 from tf1rl.replay.ring import Layout, Ring, row_bytes
+from tf1rl.system.machine import require_memory
 
 
 class Sample(NamedTuple):

@@ -1,1 +1,1 @@
-"""The two training loops, and what surrounds them: settings, evaluation, logs and the run folder."""
+"""The parts of an agent. Each owns its state, and none holds the agent."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec
 from tf1rl.errors import InvalidValue
-from tf1rl.settings import read_count
+from tf1rl.system.settings import read_count
 
 
 def read_datas(

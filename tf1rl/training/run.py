@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tf1rl.acting_graph import impure_ops
+from tf1rl.checkpoints.saving import writing_in
 from tf1rl.errors import Error, RunFailed, abridged, notify
-from tf1rl.files import shown
 from tf1rl.ops.calls import Call
 from tf1rl.ops.subgraphs import extract, stateful_random_ops
-from tf1rl.saving import writing_in
-from tf1rl.training import logs
-from tf1rl.training.checkpoints import Checkpoint, RunCheckpoints, conditions
-from tf1rl.training.config import RunConfig
-from tf1rl.training.folder import RunFolder
-from tf1rl.training.history import History
+from tf1rl.run_folder.acting_graph import impure_ops
+from tf1rl.run_folder.checkpoints import Checkpoint, RunCheckpoints, conditions
+from tf1rl.run_folder.config import RunConfig
+from tf1rl.run_folder.folder import RunFolder
+from tf1rl.run_folder.logs import csv_log
+from tf1rl.run_folder.logs.history import History
+from tf1rl.system.files import shown
 
 if TYPE_CHECKING:
-    from tf1rl.agent import Agent
+    from tf1rl.agents.agent import Agent
 
 
 class Run:
@@ -87,7 +87,7 @@ class Run:
         folder.require_held()
         with self.changing(), writing_in(folder.path):
             if (checkpoint := self._checkpoints.load()) is None:
-                if logs.has_rows(folder.path):
+                if csv_log.has_rows(folder.path):
                     raise Error(
                         f"{shown(folder.path)} holds a run's logs, but its model folder has no checkpoint to go on "
                         "from. Move that run aside with --fresh (fresh=True)."
@@ -96,7 +96,7 @@ class Run:
             self._adopt(checkpoint)
             self._checkpoints.set_aside_newer(checkpoint)
             agent._close_writer()
-            logs.cut_back_events(folder.path, checkpoint.state["events"])
+            csv_log.cut_back_events(folder.path, checkpoint.state["events"])
         self._is_torn = False
         return True
 
@@ -170,7 +170,7 @@ class Run:
             "algorithm": agent.state,
             "update_logs": agent._updater.logs,
             "history": self.history.get_state(),
-            "events": logs.event_sizes(self.path),
+            "events": csv_log.event_sizes(self.path),
             "conditions": conditions(agent.settings.threads, agent.settings.xla),
             "probe": self._probe_outputs(agent._group.observations),
         }

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from tf1rl.envs.atari import AtariSettings
 from tf1rl.nn.encoders import ACTIVATIONS, ENCODERS
-from tf1rl.settings import setting
+from tf1rl.system.settings import setting
 
 MOST_STEPS = 2_000_000_000  # global_step is an int32
 

@@ -14,7 +14,7 @@ import numpy as np
 import tf1rl
 from tf1rl.compat.baselines import atari, helpers, logger, q_graph, replay, tf_util
 from tf1rl.compat.graph_mode import tf
-from tf1rl.files import absolute, write_whole
+from tf1rl.system.files import absolute, write_whole
 
 
 class ActWrapper:

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tf1rl.training.logs import CsvLog
+from tf1rl.run_folder.logs.csv_log import CsvLog
 
 DEBUG, INFO, WARN, ERROR, DISABLED = range(10, 60, 10)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tf1rl.compat.gym import core
-from tf1rl.training.logs import CsvLog, monitor_preamble
+from tf1rl.run_folder.logs.csv_log import CsvLog, monitor_preamble
 
 
 class ResultsWriter:

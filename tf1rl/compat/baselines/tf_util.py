@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tf1rl import nn, ops, restoring
+from tf1rl import nn, ops
+from tf1rl.checkpoints import restoring
 from tf1rl.compat.graph_mode import tf
-from tf1rl.files import absolute, replacing
-from tf1rl.machine import usable_cores
 from tf1rl.readers import opening
+from tf1rl.system.files import absolute, replacing
+from tf1rl.system.machine import usable_cores
 
 _initialised: "weakref.WeakKeyDictionary[Any, set[str]]" = weakref.WeakKeyDictionary()
 _entered: list[Any] = []  # a default session that nobody holds would be closed

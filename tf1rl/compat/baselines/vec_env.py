@@ -10,7 +10,7 @@ import numpy as np
 
 from tf1rl.compat.baselines import helpers, monitor
 from tf1rl.compat.gym import registration, spaces, window
-from tf1rl.envs import workers
+from tf1rl.workers import env_workers
 
 _Step = tuple[Any, np.ndarray, np.ndarray, Any]
 
@@ -81,7 +81,7 @@ class _Group:
         try:
             return self.call(*request)
         except Exception as error:
-            return [workers.WorkerFailure.of(error)]
+            return [env_workers.WorkerFailure.of(error)]
 
     def close(self) -> None:
         for env in vars(self).get("envs", ()):
@@ -141,13 +141,13 @@ class SubprocVecEnv(DummyVecEnv):
 
     def _connect(self, makers: list[Callable[[], Any]]) -> None:
         shares = [slice(first, first + self._in_series) for first in range(0, len(makers), self._in_series)]
-        self._processes = [(share, workers.Process(_Group(makers[share]))) for share in shares]
+        self._processes = [(share, env_workers.Process(_Group(makers[share]))) for share in shares]
 
     def _call(self, method: str, actions: Sequence[Any] = ()) -> list[Any]:
         for share, process in self._processes:
             process.send([method, actions[share]])
         answers = [answer for _, process in self._processes for answer in process.receive()]
-        if failures := [answer for answer in answers if isinstance(answer, workers.WorkerFailure)]:
+        if failures := [answer for answer in answers if isinstance(answer, env_workers.WorkerFailure)]:
             raise failures[0]
         return answers
 

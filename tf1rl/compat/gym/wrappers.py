@@ -14,7 +14,7 @@ import numpy as np
 
 from tf1rl.compat.gym import core, spaces
 from tf1rl.errors import missing_extra, notify
-from tf1rl.files import write_whole
+from tf1rl.system.files import write_whole
 
 _Step = tuple[Any, Any, Any, dict[str, Any]]
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tf1rl.acting_graph import impure_ops
 from tf1rl.errors import DamagedFile, Error, abridged
 from tf1rl.ops.subgraphs import names_called, stateful_random_ops
 from tf1rl.readers.contents import NeedsHint
 from tf1rl.readers.graphs.heads import is_mask
 from tf1rl.readers.graphs.nodes import COPIES, NORMAL_NOISE, VARIABLES, Nodes, full_name, node_of, reachable
 from tf1rl.readers.graphs.switches import constant, typed_node
+from tf1rl.run_folder.acting_graph import impure_ops
 
 NOISE = "tf1rl/noise"
 """The placeholder that stands in for a policy's own source of noise."""

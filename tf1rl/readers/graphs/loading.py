@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import tensorflow.compat.v1 as tf
 
+from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.errors import Error
 from tf1rl.readers.graphs.cut import placeholder
 from tf1rl.readers.graphs.nodes import PLACEHOLDERS, VARIABLES, Nodes, index_nodes, named_tensor, node_of
 from tf1rl.readers.graphs.switches import NodeDefs, set_for_play
-from tf1rl.restoring import Arrays
 
 
 def load_nodes(graph_def: tf.GraphDef, saved: Arrays, given: str | None) -> tuple[Nodes, str | None, dict[str, str]]:

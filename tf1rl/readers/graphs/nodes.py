@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.errors import DamagedFile, Error, nearest
-from tf1rl.files import shown
 from tf1rl.readers.contents import LARGEST_FILE
-from tf1rl.restoring import Arrays
+from tf1rl.system.files import shown
 
 MOST_NODES = 500_000
 MOST_LAYERS = 2_000

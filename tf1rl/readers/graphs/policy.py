@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
+from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.distributions import Categorical
 from tf1rl.envs.spaces import Space, shape_of
 from tf1rl.errors import Error, abridged
@@ -22,7 +23,6 @@ from tf1rl.readers.graphs.layers import find_blueprint, layer_lines
 from tf1rl.readers.graphs.loading import load_nodes
 from tf1rl.readers.graphs.nodes import NORMAL_NOISE, RESHAPES, Nodes, damage_in, full_name, named_tensor
 from tf1rl.readers.graphs.reading import read_as
-from tf1rl.restoring import Arrays
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,143 @@
+"""A real cluster of two nodes, on the loopback address."""
+
+import contextlib
+import os
+import signal
+import socket
+import sys
+
+import psutil
+import pytest
+from helpers import SMALL, as_flags, assert_same_run, newest_step, run_python, start_python, wait_until
+from sweep_helpers import BrakedSweep, alone
+
+from algos import PPO
+from benchmarks.ray_cluster import loopback_cluster
+from tf1rl.cli import main
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+
+OWN_ALGORITHM = """
+from dataclasses import dataclass
+from pathlib import Path
+from own_parts import GAMMA
+from algos import DQN
+
+class Own(DQN):
+    presets = Path(__file__).with_name("own.yml")
+
+    @dataclass
+    class Settings(DQN.Settings):
+        gamma: float = GAMMA
+"""
+
+
+@contextlib.contextmanager
+def two_nodes():
+    with loopback_cluster(1, 1) as cluster, pytest.MonkeyPatch.context() as patch:
+        for name, value in cluster.variables.items():
+            patch.setenv(name, value)
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with two_nodes() as cluster:
+        yield cluster
+
+
+def workers_of(cluster):
+    everything = psutil.Process(cluster.process.pid).children(recursive=True)
+    found = []
+    for process in everything:
+        with contextlib.suppress(psutil.Error):
+            found += [process] * "".join(process.cmdline()).startswith("ray::Tf1rlWorker")
+    return found
+
+
+def family_of(cluster):
+    return [process for worker in workers_of(cluster) for process in (worker, *worker.children(recursive=True))]
+
+
+def test_a_killed_worker_changes_no_result_even_without_shared_files(cluster, tmp_path):
+    code = tmp_path / "my code"
+    code.mkdir()
+    for name, text in {"own.py": OWN_ALGORITHM, "own_parts.py": "GAMMA = 0.5", "own.yml": "{}"}.items():
+        (code / name).write_text(text)
+    sweep = BrakedSweep(tmp_path, f"{code / 'own.py'}:Own", "--ray", cluster.address)
+    with sweep.in_mid_run() as process:
+        hidden = code.rename(tmp_path / "hidden")  # from the worker that takes the killed one's place
+        workers_of(cluster)[0].kill()
+        saved = {run: newest_step(run) + 70 for run in sweep.runs}
+        wait_until(lambda: all(newest_step(run) > step for run, step in saved.items()), process)
+        said = sweep.finish(process)
+    assert "It goes on from step" in said
+    assert "from step 0" not in said
+    hidden.rename(code)
+    sweep.assert_ended_as_alone()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_leaves_no_process_and_the_sweep_goes_on(number, cluster, tmp_path):
+    sweep = BrakedSweep(tmp_path, "dqn", "--ray", cluster.address)
+    assert sweep.stop_in_mid_run(number, lambda: family_of(cluster)) == 128 + number
+    with sweep.started() as process:
+        sweep.finish(process)
+    sweep.assert_ended_as_alone()
+
+
+@pytest.mark.long
+def test_a_lost_node_changes_no_result(tmp_path):
+    with two_nodes() as cluster:
+        sweep = BrakedSweep(tmp_path, "dqn", "--ray", cluster.address)
+        with sweep.in_mid_run() as process:
+            cluster.kill_last_node()
+            assert "Its worker was lost" in sweep.finish(process)
+    sweep.assert_ended_as_alone()
+
+
+def test_environments_in_actors_change_no_result(cluster, tmp_path):
+    settings = {"env": "toy_envs:Recall", "steps": 192, "n_envs": 3, "xla": False}
+    flags = as_flags({**SMALL["PPO"], **settings, "env_workers": 2, "ray": cluster.address, "save_path": "run"})
+    assert "steps go through Ray" not in run_python("-m", "tf1rl", "train", "ppo", *flags, cwd=tmp_path).stderr
+    assert_same_run(tmp_path / "run", alone(PPO, tmp_path / "alone", **settings))
+    assert cluster.address not in (tmp_path / "run/config.yml").read_text()
+
+
+BEHIND_A_FIREWALL = (
+    "import sys, tf1rl.cli, tf1rl.workers.connections as c; c.call = lambda *_: None; sys.exit(tf1rl.cli.main())"
+)
+
+
+@pytest.mark.long
+def test_a_lost_actor_stops_a_run_that_then_goes_on_without_direct_lines(cluster, tmp_path):
+    (brake := tmp_path / "brake").touch()
+    settings = {"env": "toy_envs:Braked", "env_kwargs": f"brake={brake}", "steps": 2048, "n_envs": 2, "save_every": 50}
+    command = ["train", "ppo", *as_flags({**SMALL["PPO"], **settings, "ray": cluster.address, "save_path": "run"})]
+    with start_python("-m", "tf1rl", *command, cwd=tmp_path) as process:
+        try:
+            wait_until(lambda: newest_step(tmp_path / "run") > 0, process)
+            workers_of(cluster)[0].kill()
+            assert "its Ray actor was lost" in process.communicate(timeout=200)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 1
+    brake.unlink()
+    assert "steps go through Ray" in run_python("-c", BEHIND_A_FIREWALL, *command, cwd=tmp_path).stderr
+    assert_same_run(tmp_path / "run", alone(PPO, tmp_path / "alone", **settings))
+
+
+@pytest.mark.parametrize("command", ["sweep", "train"])
+def test_a_cluster_that_is_not_there_is_named(command, tmp_path, capsys, monkeypatch):
+    def refusal(address):
+        assert main([command, "ppo", "--ray", address, "--save-path", str(tmp_path / "run")]) == 2
+        assert not (tmp_path / "run").exists()
+        return capsys.readouterr().err
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert "No Ray cluster answers at" in refusal(f"127.0.0.1:{deaf.getsockname()[1]}")
+    assert "Give HOST:PORT" in refusal("local")
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert 'pip install ".[ray]"' in refusal("auto")

@@ -1,0 +1,126 @@
+"""Sweeps on this machine."""
+
+import os
+import signal
+
+import psutil
+import pytest
+from helpers import (
+    EXAMPLE,
+    SMALL,
+    as_flags,
+    assert_same_run,
+    newest_step,
+    snapshot,
+)
+from sweep_helpers import BrakedSweep, alone
+
+from algos import DQN, PPO
+from tf1rl.agents.registry import find_algorithm
+from tf1rl.cli import main
+from tf1rl.experiments.sweeps.events import Began
+from tf1rl.experiments.sweeps.pools import LocalPool
+from tf1rl.experiments.sweeps.sweep import run_members
+from tf1rl.experiments.sweeps.sweep_run import Member
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+
+
+def settings_of(name, **settings):
+    return {key: value for key, value in {**SMALL[name], **settings}.items() if key != "quiet"}
+
+
+def test_runs_end_as_they_do_alone_whatever_the_others_do(folder, tmp_path, capsys):
+    def faulty(fault):
+        settings = settings_of("DQN", steps=200, env_kwargs={"fault": fault}, xla=False)
+        return Member("dqn", "toy_envs:Faulty", settings, folder / fault)
+
+    members = [
+        *map(faulty, ("abort", "raise", "exit")),
+        Member("ppo", "Pendulum-v1", settings_of("PPO", steps=200, seed=1, n_envs=2), folder / "ppo"),
+        Member(EXAMPLE, None, settings_of("QuantileDQN", steps=200, seed=2), folder / "own"),
+    ]
+    outcomes = run_members(members, jobs=2)
+    assert [outcome.member for outcome in outcomes] == members
+    for outcome, cause in zip(outcomes, ("SIGABRT", "the simulator is on fire", "SystemExit"), strict=False):
+        assert cause in outcome.error
+    assert [(outcome.error, outcome.steps) for outcome in outcomes[3:]] == [(None, 200)] * 2
+    assert capsys.readouterr().err.count("toy_envs.py") >= 3  # each fault is located
+    assert_same_run(folder / "ppo", alone(PPO, tmp_path / "ppo", 200, env="Pendulum-v1", seed=1, n_envs=2))
+    assert_same_run(folder / "own", alone(find_algorithm(EXAMPLE), tmp_path / "own", 200, seed=2))
+
+
+def test_the_same_command_skips_extends_and_refuses_conflicts(folder, tmp_path, capsys):
+    command = ["sweep", "dqn", *as_flags(SMALL["DQN"]), "--no-xla", "--seeds=2", f"--save-path={folder}"]
+    runs = [alone(DQN, folder / f"CartPole-v1/seed{seed}", 100, seed=seed, xla=False) for seed in range(2)]
+    before = snapshot(folder)
+    assert main([*command, "--steps=100"]) == 0
+    assert "nothing left to do" in capsys.readouterr().err
+    assert main([*command, "--steps=200", "--gamma=0.5"]) == 2
+    assert "gamma is 0.99 there, not 0.5" in capsys.readouterr().err
+    assert snapshot(folder) == before
+
+    assert main([*command, "--steps=200", "--index=1"]) == 0
+    assert "1 of 1 finished" in capsys.readouterr().out
+    assert [newest_step(run) for run in runs] == [100, 200]
+    assert_same_run(runs[1], alone(DQN, tmp_path / "alone", 200, seed=1, xla=False, horizon=100))
+
+
+def test_without_jobs_runs_get_the_cores_and_the_memory_that_they_need(monkeypatch):
+    monkeypatch.setattr("tf1rl.experiments.sweeps.pools.usable_cores", lambda: 8)
+    monkeypatch.setattr("tf1rl.experiments.sweeps.pools.memory_limit", lambda: 16e9)
+
+    def admitted(needs, jobs=None):
+        pool, count = LocalPool(jobs, 20), 0
+        pool._expected = needs or pool._expected
+        while pool.has_room():
+            pool.start(count := count + 1, Member("dqn", None, {}, "run"))
+        return count
+
+    assert [admitted(needs) for needs in (None, Began(1, 0), Began(2, 0), Began(2, 7e9), Began(9, 0))] == [
+        1,
+        8,
+        4,
+        2,
+        1,
+    ]
+    assert admitted(Began(2, 7e9), jobs=5) == 5
+
+
+@posix_only
+def test_ctrl_c_leaves_no_process_and_the_sweep_goes_on(tmp_path):
+    sweep = BrakedSweep(tmp_path)
+    assert sweep.stop_in_mid_run(signal.SIGINT) == 130
+    sweep.brake.unlink()
+    assert main([*sweep.command, "--quiet"]) == 0
+    sweep.assert_ended_as_alone()
+
+
+@posix_only
+@pytest.mark.long
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (9, -9)])
+def test_a_killed_sweep_leaves_no_process(number, status, tmp_path):
+    sweep = BrakedSweep(tmp_path)
+    assert sweep.stop_in_mid_run(number) == status
+    sweep.brake.unlink()
+    assert main(sweep.command) == 0
+    sweep.assert_ended_as_alone()
+
+
+@posix_only
+@pytest.mark.long
+@pytest.mark.parametrize("victim", [0, -1], ids=["launcher", "run"])
+def test_a_run_that_is_killed_goes_on(victim, tmp_path):
+    sweep = BrakedSweep(tmp_path)
+    with sweep.in_mid_run() as process:
+        psutil.Process(process.pid).children(recursive=True)[victim].kill()
+        assert "It goes on from step" in sweep.finish(process)
+    sweep.assert_ended_as_alone()
+
+
+@pytest.mark.long
+def test_two_sweeps_share_a_folder(tmp_path):
+    sweep = BrakedSweep(tmp_path)
+    with sweep.started("--jobs=1") as first, sweep.in_mid_run("--jobs=1") as second:
+        assert "in use by another process" in sweep.finish(first) + sweep.finish(second)
+    sweep.assert_ended_as_alone()

@@ -1,0 +1,212 @@
+"""From what a user asks for, and what a run folder already holds, to an environment, an encoder and settings."""
+
+import dataclasses
+import functools
+import os
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tf1rl.agents.warm_start import WarmStart
+from tf1rl.checkpoints.saving import checkpoints_in
+from tf1rl.envs.atari import AtariSettings
+from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
+from tf1rl.envs.spaces import ObservationCodec, is_image, shape_of, summary
+from tf1rl.errors import Error, nearest
+from tf1rl.layout import MODEL_FOLDER
+from tf1rl.nn.encoders import SMALLEST_CNN_IMAGE, SMALLEST_IMPALA_IMAGE, Encoder, choose_encoder
+from tf1rl.run_folder.config import RunConfig
+from tf1rl.system.files import absolute, shown
+from tf1rl.system.machine import usable_cores
+from tf1rl.system.settings import Setting, declared, read_all
+from tf1rl.system.yaml_files import read_mapping
+from tf1rl.training.settings import AgentSettings
+from tf1rl.workers.actors import Cluster
+from tf1rl.workers.env_workers import Process, Workers
+
+NetworkLike = str | Callable[..., Any]
+
+
+@dataclass
+class Setup:
+    source: EnvSource
+    first_env: Env
+    encoder: Encoder
+    preset: str | None
+    settings: Any
+    warm_start: WarmStart | None
+
+
+def set_up(
+    agent_class: Any,
+    env: EnvLike | None,
+    preset: str | None,
+    network: NetworkLike | None,
+    keywords: Mapping[str, Any],
+    saved: RunConfig | None,
+    folder: Path | None,
+) -> Setup:
+    """Later sources win: the defaults, a preset, the user. A saved run takes the place of the first two."""
+    name, known = agent_class.__name__, declared(agent_class.Settings)
+    # None asks for these to be chosen, so it never conflicts with what a run has chosen.
+    chosen = {key for key in ("seed", "horizon", "threads") if keywords.get(key, 0) is None}
+    if isinstance(keywords.get("init_from"), os.PathLike):
+        keywords = {**keywords, "init_from": os.fspath(keywords["init_from"])}
+    given = read_all({key: value for key, value in keywords.items() if key not in chosen}, known, name)
+    given = {
+        key: value
+        for key, value in given.items()
+        if value is not None or key not in ("horizon", "threads", "init_from")
+    }
+    if network not in (None, "auto"):
+        given["network"] = network if isinstance(network, str) else _function_name(network)
+
+    warm_start = None
+    if saved is None or folder is None:
+        if "init_from" in given:
+            warm_start = WarmStart(absolute(given["init_from"]), agent_class, env, given.get("activation"))
+        source = EnvSource(_default_env(agent_class, warm_start) if env is None else env)
+        preset, inherited = _preset(agent_class.presets, preset, source)
+        inherited = read_all(inherited, known, name)
+        if warm_start is not None:
+            given = _without_trunk_hint(given, warm_start.architecture)
+            inherited |= _settings_of(warm_start, known, given)
+        inherited |= _ends_in_proportion(agent_class.Settings(**inherited), given)
+        if "seed" in chosen:
+            inherited["seed"] = secrets.randbelow(2**31)
+        if source.is_one_object:
+            inherited["eval_every"] = 0  # evaluating would take a copy, which only the user can know to be safe
+    else:
+        _refuse_conflicts(folder, [("algorithm", saved.algorithm, name)])
+        source = EnvSource(_named_again("env", saved.env, folder) if env is None else env)
+        inherited = read_all(saved.settings, known, f"{shown(folder)} does not fit: {name}")
+        hint = given.get("activation")
+        given = _without_trunk_hint(given, inherited) if inherited.get("init_from") else given
+        fixed = [key for key in given if key in inherited and not known[key].rules.may_change]
+        pairs = [("env", saved.env, source.name), *((key, inherited[key], given[key]) for key in fixed)]
+        _refuse_conflicts(folder, pairs if preset == "auto" else [*pairs, ("preset", saved.preset, preset)])
+        if "network" not in given:
+            _named_again("network", inherited.get("network", "auto"), folder)
+        preset = saved.preset
+        if inherited.get("init_from") and not checkpoints_in(folder / MODEL_FOLDER):  # it died before its first save
+            warm_start = WarmStart(absolute(inherited["init_from"]), agent_class, env or source.name, hint)
+
+    settings = agent_class.Settings(**{**inherited, **given})
+    first_env = source.make(settings, settings.env_kwargs)
+    if settings.network == "auto":
+        settings.network = _network_for(ObservationCodec(first_env.observation_space), source.family)
+    encoder = choose_encoder(network if callable(network) else settings.network)
+    has_own_widths = "hidden" in given or saved is not None or inherited.get("network") == settings.network
+    if encoder.hidden is not None and not has_own_widths:
+        settings = dataclasses.replace(settings, hidden=encoder.hidden)
+    return Setup(source, first_env, encoder, preset, settings, warm_start)
+
+
+def require_fitting_actions(agent_class: Any, setup: Setup) -> None:
+    if not isinstance(space := setup.first_env.action_space, agent_class.action_spaces):
+        kinds = " or ".join(kind.__name__ for kind in agent_class.action_spaces)
+        raise Error(
+            f"{agent_class.__name__} needs {kinds} actions, but those of {setup.source.name} are "
+            f"{summary(space)}. PPO takes all of Discrete, MultiDiscrete, MultiBinary and Box."
+        )
+
+
+def start_workers(source: EnvSource, settings: AgentSettings, ray: str | None) -> Workers | None:
+    """Processes or Ray actors for the environments, if any are called for. Their number never changes a result."""
+    count = settings.env_workers
+    if ray is not None:
+        count = count or settings.n_envs
+    elif count is None:
+        is_worth_it = source.is_atari and source.is_bundled and min(settings.n_envs, usable_cores()) > 1
+        count = usable_cores() if is_worth_it else 0
+    if not count:
+        return None
+    atari = AtariSettings(**{name: getattr(settings, name) for name in declared(AtariSettings)})
+    make = functools.partial(source.make, atari, settings.env_kwargs)
+    shares = make, settings.n_envs, min(count, settings.n_envs)
+    return Workers(*shares, Process) if ray is None else Cluster(ray).workers(*shares)
+
+
+def _default_env(agent_class: Any, warm_start: WarmStart | None) -> str:
+    if warm_start is None:
+        return agent_class.default_env
+    if warm_start.env is None or names_code(warm_start.env):
+        raise Error("Give the environment to train on in, with --env or env=.")
+    return warm_start.env
+
+
+def _without_trunk_hint(given: dict[str, Any], architecture: Mapping[str, Any]) -> dict[str, Any]:
+    """With ``init_from``, ``activation`` answers the old file's question, which may be about its trunk."""
+    is_about_trunk = architecture.get("trunk") and given.get("activation") == architecture["trunk_activation"]
+    return {name: value for name, value in given.items() if not (is_about_trunk and name == "activation")}
+
+
+def _settings_of(warm_start: WarmStart, known: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Any]:
+    wanted = warm_start.settings | warm_start.architecture
+    settings = read_all({name: value for name, value in wanted.items() if name in known}, known, "")
+    for name in warm_start.architecture.keys() & given.keys():
+        if given[name] != settings[name]:
+            raise Error(f"{name} is {settings[name]} in the agent that init_from names, so it cannot be {given[name]}.")
+    if "initial_log_std" in given and given["initial_log_std"] != settings.get("initial_log_std", 0):
+        raise Error("initial_log_std would have no effect, since init_from takes over the old agent's deviation.")
+    if "network" not in given and names_code(settings["network"]):
+        raise Error(f"That run uses your own network, {settings['network']}. Give it again with --network or network=.")
+    return settings
+
+
+def _preset(path: Path | None, name: str | None, source: EnvSource) -> tuple[str | None, Mapping[str, Any]]:
+    presets = read_mapping(Path(path)) if path else {}
+    if name == "auto":
+        name = next((name for name in (source.id, source.family) if name in presets), None)
+    elif name is not None and name not in presets:
+        raise Error(f"Unknown preset {name}.{nearest(name, [*presets, 'auto', 'none'])}")
+    return name, {} if name is None else presets[name]
+
+
+def _ends_in_proportion(inherited: Any, given: Mapping[str, Any]) -> dict[str, float]:
+    """A schedule whose start is given keeps its shape, or a lowered rate could rise to the preset's final one."""
+    ends = {name: getattr(inherited, f"final_{name}", None) for name in given}
+    return {
+        f"final_{name}": float(f"{end * given[name] / getattr(inherited, name):.12g}")
+        for name, end in ends.items()
+        if end and given[name] and getattr(inherited, name)
+    }
+
+
+def _network_for(codec: ObservationCodec, family: str | None) -> str:
+    images = [shape_of(leaf) for _, leaf in codec.leaves if is_image(leaf)]
+    side = max((sorted(shape)[-2] for shape in images), default=0)
+    if family == "minigrid" and 0 < side < SMALLEST_CNN_IMAGE and all(shape[-1] == 3 for shape in images):
+        return "minigrid_bow"
+    if side >= SMALLEST_CNN_IMAGE and family != "procgen":
+        return "nature_cnn"
+    return "impala" if side >= SMALLEST_IMPALA_IMAGE else "mlp"
+
+
+def _function_name(function: Any) -> str:
+    function = getattr(function, "func", function)  # a functools.partial has no name of its own
+    return f"{getattr(function, '__module__', '')}:{getattr(function, '__name__', type(function).__name__)}"
+
+
+def _named_again(key: str, saved: str, folder: Path) -> str:
+    if names_code(saved):
+        raise Error(
+            f"The run in {shown(folder)} uses your own {key}, {saved}. tf1rl imports nothing on a file's word, "
+            f"so give it again with --{key} or {key}=."
+        )
+    return saved
+
+
+def _refuse_conflicts(folder: Path, pairs: list[tuple[str, Any, Any]]) -> None:
+    def essence(value: Any) -> Any:
+        # Code may move between modules. Whether it still computes the same is checked when the weights are back.
+        return value.rpartition(":")[2] if isinstance(value, str) else value
+
+    conflicts = [f"{key} is {old} there, not {new}" for key, old, new in pairs if essence(old) != essence(new)]
+    if conflicts:
+        raise Error(
+            f"{shown(folder)} holds a run with other settings: {'; '.join(conflicts)}. Choose another --save-path, "
+            "or move that run aside with --fresh (fresh=True)."
+        )

@@ -1,0 +1,187 @@
+"""``init_from``: a new run that takes its architecture, weights and statistics from an earlier agent."""
+
+import dataclasses
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium import spaces
+
+from tf1rl.checkpoints import restoring
+from tf1rl.envs.making import EnvLike
+from tf1rl.errors import Error, notify
+from tf1rl.ops.scopes import name_of
+from tf1rl.play import loading
+from tf1rl.readers.blueprint import Blueprint, Layer, Statistics
+from tf1rl.readers.contents import Hints
+from tf1rl.readers.opening import open_checkpoint
+from tf1rl.system.files import shown
+from tf1rl.system.settings import declared
+from tf1rl.training.settings import RunSettings
+
+if TYPE_CHECKING:
+    from tf1rl.agents.agent import Agent
+
+# A preset's pace suits random weights. From trained ones, its first updates and random actions would undo them.
+_GENTLE = {
+    "learning_rate": 1e-4,
+    "actor_learning_rate": 1e-5,
+    "final_learning_rate": None,
+    "max_kl": 1e-4,  # a tenth of the usual step, since the divergence grows with its square
+    "initial_epsilon": 0.05,
+    "random_steps": None,
+}
+_LOG_TEMPERATURE = "temperature/log"  # taken over as a setting, so that the user can give another
+_NOT_IN_LAYERS = "noisy_w", "noisy_b", _LOG_TEMPERATURE
+_KINDS = {
+    "q": "Q-network",
+    "categorical": "network that gives distributions of returns",
+    "stochastic": "stochastic policy",
+    "squashed": "deterministic actor with a critic",
+    "plain": "lone actor",
+}
+
+
+class WarmStart:
+    """An earlier agent: a tf1rl run, or an old checkpoint whose network is made of plain layers."""
+
+    def __init__(self, path: Path, agent_class: Any, env: EnvLike | None, activation: str | None) -> None:
+        self._path, self._blueprint = path, None
+        self.architecture: dict[str, Any] = {}
+        """Settings that the weights depend on."""
+        if (run := loading.find_run(path)) is not None:
+            if run.config.algorithm != agent_class.__name__:
+                raise Error(f"{shown(path)} is a run of {run.config.algorithm}, not of {agent_class.__name__}.")
+            self._policy = loading.run_policy(run, Hints())
+            of_the_run = {field.name for field in dataclasses.fields(RunSettings)} - {"n_envs", "env_kwargs"}
+            inherited = {name: value for name, value in run.config.settings.items() if name not in of_the_run}
+            if "temperature" in inherited and _LOG_TEMPERATURE in (variables := self._policy.variables):
+                inherited["temperature"] = float(np.exp(variables[_LOG_TEMPERATURE]))
+        else:
+            self._policy, found = loading.old_policy(path, open_checkpoint(path), env, Hints(activation=activation))
+            for note in found.notes:
+                if not re.search("--obs-scale|--statistics", note):  # which training does not take
+                    notify(note)
+            if found.blueprint is not None and found.blueprint.statistics is not None:
+                notify("the old agent's observation statistics are taken over.")
+            self._blueprint = self._of_the_right_kind(found.blueprint, agent_class)
+            self.architecture = _architecture(self._blueprint)
+            inherited = {"normalize_rewards": self._blueprint.return_statistics is not None}
+            # The targets that the old values were fitted to.
+            inherited |= {"n_step": 1, "huber_delta": 1.0 if self._blueprint.kind == "q" else None}
+            inherited |= self._blueprint.settings
+            inherited |= {} if self._blueprint.gamma is None else {"gamma": self._blueprint.gamma}
+        self.env = self._policy._task.env
+        self.settings = inherited | _GENTLE
+        """Settings that take the place of a preset's."""
+
+    def apply(self, agent: "Agent") -> None:
+        old = self._policy
+        old.require_fit(agent, agent._setup.source.name)
+        variables = [variable for variable in agent._variables() if "_opt" not in name_of(variable).split("/")[0]]
+        if self._blueprint is None:
+            variables = [variable for variable in variables if name_of(variable) != _LOG_TEMPERATURE]
+            restoring.assign(agent.sess, variables, old.variables, self._path)
+        else:
+            restoring.assign(
+                agent.sess, variables, self._named_arrays(self._blueprint, agent), self._path, partial=True
+            )
+        agent._start_fresh()
+        self._require_same_policy(agent)
+        old.close()
+
+    def _of_the_right_kind(self, blueprint: Blueprint | None, agent_class: Any) -> Blueprint:
+        name = agent_class.__name__
+        if blueprint is None:
+            raise Error(f"The network in {shown(self._path)} is no plain stack of layers that {name} could take over.")
+        if blueprint.kind != agent_class._kind:
+            raise Error(f"{shown(self._path)} holds a {_KINDS[blueprint.kind]}, which {name} cannot train on from.")
+        if "temperature" in declared(agent_class.Settings) and not isinstance(blueprint.log_std, Layer):
+            raise Error(f"{shown(self._path)} holds a deterministic actor, which {name} cannot train on from. TD3 can.")
+        return blueprint
+
+    def _named_arrays(self, blueprint: Blueprint, agent: "Agent") -> restoring.Arrays:
+        """The algorithms build their layers in this order: trunk, policy, deviation, critics, value."""
+        outputs, critics = agent._acting.outputs, blueprint.critics
+        arrays = _arrays([*blueprint.trunk, *blueprint.policy])
+        if "log_std" in outputs and (log_std := blueprint.log_std) is not None:
+            arrays += _arrays([log_std]) if isinstance(log_std, Layer) else [log_std]
+        for name in filter(outputs.__contains__, ("q", "q1", "q2")):
+            arrays += _arrays(critics.get(name) or next(iter(critics.values())))
+        if blueprint.value is not None and (not critics or "values" in outputs):
+            arrays += _arrays(blueprint.value)
+        owned = {name_of(variable) for module in agent._trained_modules for variable in module.trainable_variables}
+        trained = [variable for variable in agent._variables() if name_of(variable) in owned]
+        variables = [variable for variable in trained if not name_of(variable).endswith(_NOT_IN_LAYERS)]
+        if blueprint.value is None and not critics and len(variables) > len(arrays):
+            notify("the file has no value network that tf1rl can take over, so that one starts from random weights.")
+            variables = variables[: len(arrays)]
+        if [tuple(variable.shape.as_list()) for variable in variables] != [array.shape for array in arrays]:
+            raise Error(f"The layers of {shown(self._path)} cannot be built from {type(agent).__name__}'s settings.")
+        named = {name_of(variable): array for variable, array in zip(variables, arrays, strict=True)}
+        return named | _moments("observation", blueprint.statistics) | _moments("return", blueprint.return_statistics)
+
+    def _require_same_policy(self, agent: "Agent") -> None:
+        """Whatever the settings could not express shows here, as another answer to the same observations."""
+        codec, rng = agent._observation_codec, np.random.default_rng(0)
+        if codec.is_packed or not isinstance(codec.space, spaces.Box):
+            codec.space.seed(0)
+            observations: Any = [codec.space.sample() for _ in range(16)]
+        else:
+            low, high = (np.clip(bound, -255, 255).astype(np.float64) for bound in (codec.space.low, codec.space.high))
+            observations = rng.uniform(low, high, (16, *codec.shape)).astype(codec.dtype)
+        old, new = (
+            {**policy.outputs(observations), "actions": policy.get_action(observations).astype(np.float64)}
+            for policy in (self._policy, agent.policy)
+        )
+        agent.policy.reset_state()
+        compared = (old.keys() & new.keys()) - ({"values"} if self._blueprint and not self._blueprint.value else set())
+        for name in sorted(compared):
+            tolerance = 1e-3 * max(1.0, float(np.abs(old[name]).max()))
+            if not np.allclose(old[name].ravel(), new[name].ravel(), rtol=0, atol=tolerance):
+                raise Error(
+                    f"With the weights of {shown(self._path)}, {type(agent).__name__} gives other {name} than that "
+                    "agent does, so its settings do not describe the same network."
+                )
+
+
+def _architecture(blueprint: Blueprint) -> dict[str, Any]:
+    layers = [*blueprint.trunk, *blueprint.policy[:-1]]
+    convolutions = [layer for layer in layers if layer.is_convolution]
+    trunk = [layer for layer in blueprint.trunk if not layer.is_convolution]
+    hidden = [layer for layer in blueprint.policy[:-1] if not layer.is_convolution]
+    value_hidden = (blueprint.value or blueprint.policy)[:-1]
+    typical = next(iter([*hidden, *value_hidden, *trunk]), None)
+    atoms = {}
+    if (support := blueprint.support) is not None:
+        atoms = {"atoms": len(support), "v_min": float(support[0]), "v_max": float(support[-1])}
+    return {
+        **atoms,
+        "network": {"VALID": "nature_cnn", "SAME": "nature_cnn_same"}[convolutions[0].padding]
+        if convolutions
+        else "mlp",
+        "trunk": tuple(layer.width for layer in trunk),
+        "trunk_activation": (trunk[0].activation or "linear") if trunk else "relu",
+        "hidden": tuple(layer.width for layer in hidden),
+        "value_hidden": tuple(layer.width for layer in value_hidden if not layer.is_convolution),
+        "activation": (typical.activation or "linear") if typical else "relu",
+        "layer_norm": any(layer.norm for layer in (*hidden, *value_hidden)),
+        "dueling": blueprint.value is not None,
+        "share_network": False,
+        "action_layer": blueprint.action_layer,
+        "normalize_observations": blueprint.statistics is not None,
+        "observation_clip": None if blueprint.clip is None else blueprint.clip[1],
+    }
+
+
+def _arrays(layers: list[Layer]) -> list[np.ndarray]:
+    return [array for layer in layers for array in (layer.kernel, layer.bias, *(layer.norm or ()))]
+
+
+def _moments(what: str, statistics: Statistics | None) -> restoring.Arrays:
+    if statistics is None:
+        return {}
+    return {
+        f"{what}_statistics/{name}": np.asarray(getattr(statistics, name)) for name in ("mean", "variance", "count")
+    }

@@ -1,0 +1,1 @@
+"""Plain Saver checkpoints: committing, finding, pruning and restoring them."""

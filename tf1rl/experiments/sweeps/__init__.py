@@ -1,0 +1,1 @@
+"""Training many runs, here or on a Ray cluster."""

@@ -1,0 +1,34 @@
+"""What a run that trains in another process tells its sweep."""
+
+from dataclasses import dataclass
+
+from tf1rl.experiments.sweeps.folder_copies import Parcel
+
+
+@dataclass(frozen=True)
+class Began:
+    """The graph is built, so the run's needs are known."""
+
+    cores: int
+    replay_bytes: int
+
+
+@dataclass(frozen=True)
+class Stepped:
+    steps: int
+
+
+@dataclass(frozen=True)
+class Printed:
+    text: str
+
+
+@dataclass(frozen=True)
+class Ended:
+    error: str | None = None
+    was_killed: bool = False
+    """From outside, so that it is worth another try."""
+    found_folder_in_use: bool = False
+
+
+Event = Began | Stepped | Printed | Parcel | Ended

@@ -1,0 +1,76 @@
+"""Where the members of a sweep train."""
+
+import dataclasses
+from typing import Any, Protocol
+
+from tf1rl.experiments.sweeps.events import Began, Ended, Event
+from tf1rl.experiments.sweeps.launcher import Relay
+from tf1rl.experiments.sweeps.sweep_run import Member
+from tf1rl.system.files import absolute
+from tf1rl.system.machine import memory_limit, usable_cores
+from tf1rl.workers.env_workers import WorkerFailure
+
+_BYTES_BESIDE_REPLAY = 500_000_000
+
+
+class Pool(Protocol):
+    def has_room(self) -> bool: ...
+
+    def start(self, number: int, member: Member) -> None:
+        """Its last event will be ``Ended``."""
+
+    def news(self, waiting: int) -> list[tuple[int, Event]]:
+        """Waits for a moment at most. ``waiting`` members have yet to start."""
+
+    def stop(self) -> None:
+        """Ask every run to save and end."""
+
+    def close(self) -> None:
+        """End whatever is left, without waiting for it to save."""
+
+
+class LocalPool:
+    """This machine. Without a number of ``jobs``, it takes as many runs as its cores and its memory hold."""
+
+    def __init__(self, jobs: int | None, runs: int, relay: Relay | None = None) -> None:
+        self._jobs = jobs
+        self._relay = relay or Relay()
+        self._requests: list[tuple[Any, ...]] = []
+        self._cores, self._memory = usable_cores(), memory_limit()
+        self._share = max(1, self._cores // max(1, min(jobs or runs, runs)))
+        self._needs: dict[int, Began] = {}
+        # A run's needs show only once its graph is built. Until then it is taken to be like the one before.
+        self._expected = Began(self._cores, 0)
+
+    def has_room(self) -> bool:
+        if self._jobs is not None or not self._needs:
+            return len(self._needs) < (self._jobs or 1)
+        needs = [*self._needs.values(), self._expected]
+        memory = sum(need.replay_bytes + _BYTES_BESIDE_REPLAY for need in needs)
+        return sum(need.cores for need in needs) <= self._cores and memory <= self._memory
+
+    def start(self, number: int, member: Member) -> None:
+        self._needs[number] = self._expected
+        self._requests.append(
+            ("start", number, dataclasses.replace(member, folder=absolute(member.folder)), self._share)
+        )
+
+    def news(self, waiting: int) -> list[tuple[int, Event]]:
+        requests, self._requests = self._requests, []
+        try:
+            events = self._relay.answer(requests)
+        except WorkerFailure as failure:
+            self._relay.close()
+            events = [(number, Ended(f"Its launcher was lost: {failure}.", was_killed=True)) for number in self._needs]
+        for number, event in events:
+            if isinstance(event, Began):
+                self._needs[number] = self._expected = event
+            elif isinstance(event, Ended):
+                del self._needs[number]
+        return events
+
+    def stop(self) -> None:
+        self._requests.append(("stop",))
+
+    def close(self) -> None:
+        self._relay.close()

@@ -1,0 +1,125 @@
+"""The life of the process that trains one member."""
+
+import contextlib
+import faulthandler
+import multiprocessing
+import multiprocessing.connection
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tf1rl.agents.registry import find_algorithm
+from tf1rl.errors import EnvironmentFailed, Error, FolderInUse
+from tf1rl.experiments.sweeps.events import Began, Ended, Stepped
+from tf1rl.experiments.sweeps.folder_copies import Sender
+from tf1rl.experiments.sweeps.sweep_run import Member
+from tf1rl.system.machine import limit_cores
+
+OUTPUT_FILE = "output.txt"
+SECONDS_TO_SAVE = 30
+"""How long a run that has lost its sweep may take to stop."""
+_SECONDS_BETWEEN_REPORTS = 0.25
+
+
+def train_member(member: Member, cores: int, is_copy: bool, launcher: Connection, scratch: Path) -> None:
+    """Train, with all output going to a file in ``scratch``. The changes to a copied folder go to the launcher."""
+    _stand_alone(scratch / OUTPUT_FILE)
+    limit_cores(cores)
+    threading.Thread(target=_stop_when_told, args=[launcher], daemon=True).start()
+    reporter = _Reporter(launcher, Sender(member.folder, is_there_already=True) if is_copy else None)
+    try:
+        with (
+            contextlib.closing(reporter),
+            find_algorithm(member.algorithm)(member.env, member.folder, quiet=True, **member.settings) as agent,
+        ):
+            reporter.begin(agent)
+            agent.learn(callback=reporter.step)
+    except Error as error:
+        if isinstance(error, EnvironmentFailed):
+            traceback.print_exception(error.__cause__)
+        reporter.send(Ended(str(error), found_folder_in_use=isinstance(error, FolderInUse)))
+    except Exception as error:
+        traceback.print_exc()
+        reporter.send(Ended(f"{type(error).__name__}: {error}"))
+    else:
+        reporter.send(Ended())
+    finally:
+        if not _parent().is_alive():
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def kill_with_leftovers(pid: int) -> None:
+    """End a member's process, and whatever its environment has started."""
+    with contextlib.suppress(OSError):
+        if hasattr(os, "killpg"):
+            os.killpg(pid, signal.SIGKILL)
+
+
+class _Reporter:
+    def __init__(self, launcher: Connection, sender: Sender | None) -> None:
+        self._launcher, self._sender = launcher, sender
+        self._due = 0.0
+        self._delivered: tuple[int, int] | None = None
+
+    def begin(self, agent: Any) -> None:
+        cores = max(agent.settings.threads, agent._workers.local_count if agent._workers else 0)
+        self.send(Began(cores, 0 if agent.replay is None else agent.replay.nbytes))
+
+    def step(self, agent: Any) -> None:
+        if (now := time.monotonic()) > self._due:
+            self._due = now + _SECONDS_BETWEEN_REPORTS
+            self.send(Stepped(agent.steps))
+            if agent._run.saved_at != self._delivered:
+                self._delivered = agent._run.saved_at
+                self._deliver()
+                self._due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+
+    def close(self) -> None:
+        self._deliver()
+
+    def _deliver(self) -> None:
+        for parcel in self._sender.delivery() if self._sender else ():
+            self.send(parcel)
+
+    def send(self, event: object) -> None:
+        with contextlib.suppress(OSError):  # without its launcher, the run is about to be stopped
+            self._launcher.send(event)
+
+
+def _stand_alone(output: Path) -> None:
+    """Undo what this process has from the launcher, so that it is like one that the user started."""
+    if hasattr(os, "setpgid"):
+        os.setpgid(0, 0)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    np.random.seed()
+    with open(output, "ab") as file, open(os.devnull, "rb") as nothing:
+        for source, descriptor in ((nothing, 0), (file, 1), (file, 2)):
+            os.dup2(source.fileno(), descriptor)
+    sys.stdout = sys.stderr = os.fdopen(2, "w", 1, "utf-8", "backslashreplace", closefd=False)
+    faulthandler.enable()
+
+
+def _parent() -> BaseProcess:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    return parent
+
+
+def _stop_when_told(launcher: Connection) -> None:
+    multiprocessing.connection.wait([launcher, _parent().sentinel])
+    signal.raise_signal(signal.SIGTERM)
+    _parent().join()
+    time.sleep(SECONDS_TO_SAVE)  # nobody else is left to end an environment that hangs
+    kill_with_leftovers(os.getpid())
+    os._exit(1)

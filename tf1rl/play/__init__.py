@@ -1,0 +1,1 @@
+"""Using a trained policy: loading, acting, scoring, filming and exporting."""

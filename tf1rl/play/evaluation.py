@@ -1,0 +1,133 @@
+"""Playing whole episodes, to score a policy."""
+
+import functools
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tf1rl.envs.atari import AtariSettings
+from tf1rl.envs.making import Env, EnvLike, EnvSource
+from tf1rl.errors import EnvironmentFailed, Error, notify
+from tf1rl.play.inference import Act, Policy
+from tf1rl.system.settings import read_count
+
+ENVS_AT_ONCE = 10
+LONGEST_UNLIMITED_EPISODE = 27_000  # the half hour at which the Atari papers stop a game
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Each episode's undiscounted, unclipped return, and its length."""
+
+    returns: tuple[float, ...]
+    lengths: tuple[int, ...]
+
+    @property
+    def episodes(self) -> int:
+        return len(self.returns)
+
+    @property
+    def mean_return(self) -> float:
+        return statistics.fmean(self.returns)
+
+    @property
+    def std_return(self) -> float:
+        return float(np.std(self.returns))
+
+    def __str__(self) -> str:
+        episodes = f"{self.episodes} episode" + "s" * (self.episodes != 1)
+        return f"{self.mean_return:.1f} +/- {self.std_return:.1f} over {episodes}"
+
+
+def evaluate(
+    policy: Any, env: EnvLike | None = None, episodes: int = 20, seed: int = 0, deterministic: bool = True
+) -> Evaluation:
+    """Score an agent, a loaded policy or anything else with ``get_action``. Episode ``i`` has the seed ``seed + i``.
+
+    ``env`` is an id, an environment or a factory, and by default the one that the policy was trained on.
+    """
+    episodes, seed = read_count("episodes", episodes, least=1, most=1_000_000), read_count("seed", seed, least=0)
+    if isinstance(getattr(policy, "policy", None), Policy):
+        if policy._run.is_learning and policy._setup.source.is_object(env):
+            env = None  # playing there from a callback would cut into the training episode
+        policy = policy.policy
+    make: Callable[[], Env]
+    if isinstance(policy, Policy):
+        source = policy.env_source(env)
+        make = functools.partial(policy.make_env, source)
+    elif env is None:
+        raise Error("evaluate needs an environment for this policy.")
+    else:
+        source = EnvSource(env)
+        make = functools.partial(source.make, AtariSettings())
+    envs = []
+    try:
+        is_ours = isinstance(policy, Policy)
+        # A user's own environment may be costly, or allow only one of itself, and their policy may keep one state.
+        is_alone = not source.is_bundled or (not is_ours and hasattr(policy, "reset_state"))
+        for _ in range(1 if is_alone else min(episodes, ENVS_AT_ONCE)):
+            envs.append(make())
+        act = policy.seeded(deterministic, seed, envs[0]) if is_ours else _batched(policy, deterministic)
+        evaluation = play(act, envs, episodes, seed)
+    finally:
+        for made in envs:
+            source.close(made)
+    assert evaluation is not None
+    return evaluation
+
+
+def play(
+    act: Act, envs: Sequence[Env], episodes: int, seed: int, should_stop: Callable[[], object] = lambda: False
+) -> Evaluation | None:
+    """Share the episodes out among the environments. Returns None if told to stop."""
+    returns, lengths = [0.0] * episodes, [0] * episodes
+    limit = getattr(envs[0].spec, "max_episode_steps", None) or LONGEST_UNLIMITED_EPISODE
+    waiting = iter(range(episodes))
+    playing: dict[int, tuple[Env, Any]] = {}
+    cut_short = 0
+
+    def begin(env: Env) -> None:
+        if (episode := next(waiting, None)) is not None:
+            playing[episode] = env, _guarded(env.reset, seed=seed + episode)[0]
+
+    for env in envs:
+        begin(env)
+    while playing:
+        if should_stop():
+            return None
+        actions = act([observation for _, observation in playing.values()], list(playing))
+        for (episode, (env, _)), action in zip(list(playing.items()), actions, strict=True):
+            observation, reward, terminated, truncated, _ = _guarded(env.step, action)
+            returns[episode] += float(np.asarray(reward).item())
+            lengths[episode] += 1
+            playing[episode] = env, observation
+            if terminated or truncated or lengths[episode] >= limit:
+                cut_short += not (terminated or truncated)
+                del playing[episode]
+                begin(env)
+    if cut_short:
+        notify(f"{cut_short} of {episodes} episodes had not ended after {limit:,} steps, and were scored there.")
+    return Evaluation(tuple(returns), tuple(lengths))
+
+
+def _guarded(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    try:
+        return method(*args, **kwargs)
+    except (Exception, SystemExit) as error:
+        raise EnvironmentFailed.in_method(method.__name__, error) from error
+
+
+def _batched(policy: Any, deterministic: bool) -> Act:
+    in_play: list[int] = []
+
+    def act(observations: list[Any], episodes: list[int]) -> Any:
+        if episodes != in_play and hasattr(policy, "reset_state"):
+            policy.reset_state()
+            in_play[:] = episodes
+        is_nested = isinstance(observations[0], Mapping | tuple)
+        return policy.get_action(observations if is_nested else np.asarray(observations), deterministic=deterministic)
+
+    return act

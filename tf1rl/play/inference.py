@@ -1,0 +1,151 @@
+"""A policy: an acting graph in a session. An agent has one, and ``tf1rl.load`` makes one from a file."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from tf1rl.checkpoints import restoring
+from tf1rl.envs.atari import AtariSettings
+from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
+from tf1rl.envs.spaces import ActionCodec, fits, summary
+from tf1rl.errors import Error, InvalidValue
+from tf1rl.ops.calls import Call
+from tf1rl.run_folder.acting_graph import ActingGraph
+
+Act = Callable[[list[Any], list[int]], Any]
+"""From the observations of the episodes in play, and those episodes' numbers, to their actions."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """The environment that a policy was trained on, and how it was made."""
+
+    env: str | None
+    keywords: dict[str, Any] | None
+    preprocessing: AtariSettings
+
+
+class Policy:
+    """Raw observations in, env-ready actions out. Acting never changes a variable or a training run.
+
+    A recurrent policy takes each row of a batch for one episode, and carries that row's state from one call of
+    ``get_action`` to the next. ``reset_state`` begins new episodes.
+    """
+
+    def __init__(
+        self, sess: tf.Session, acting: ActingGraph, task: Task, variables: Callable[[], restoring.Arrays], seed: int
+    ) -> None:
+        self.observation_space, self.action_space = acting.observation_codec.space, acting.action_codec.space
+        self._sess, self._acting, self._task, self._variables = sess, acting, task, variables
+        self._rng = np.random.default_rng(seed)
+        self.default_env: EnvLike | None = None
+        self._call = functools.cache(lambda *fetches: Call(sess, fetches, acting.inputs))
+        self.is_recurrent = acting.state is not None
+        self.recurrent_state: np.ndarray | None = None
+        """One row for each episode in play, or None before the first step."""
+
+    def get_action(self, observations: Any, deterministic: bool = True) -> np.ndarray:
+        """One action for each of a batch of observations."""
+        actions, self.recurrent_state = self._step(observations, self.recurrent_state, deterministic, self._rng)
+        return self._acting.action_codec.decode(actions)
+
+    def outputs(self, observations: Any) -> dict[str, np.ndarray]:
+        """What the network computes for a batch of observations, such as ``q_values``. No state moves on."""
+        outputs = self._acting.outputs
+        values = self._run(tuple(outputs.values()), observations, self.recurrent_state, self._rng)
+        return dict(zip(outputs, values, strict=True))
+
+    def reset_state(self, rows: Any = None) -> None:
+        """Forget the episodes in these rows, given as indices or as one truth for each row, or else all of them."""
+        if rows is None or self.recurrent_state is None:
+            self.recurrent_state = None
+            return
+        try:
+            self.recurrent_state[np.asarray(rows) if np.size(rows) else []] = 0
+        except IndexError as error:
+            raise InvalidValue(f"reset_state cannot find these rows: {error}.") from None
+
+    @property
+    def variables(self) -> restoring.Arrays:
+        return self._variables()
+
+    def close(self) -> None:
+        self._sess.close()
+
+    def seeded(self, deterministic: bool, seed: int, env: Env) -> Act:
+        """A function from an environment's observations to its actions, with a generator and states of its own."""
+        rng, decode = np.random.default_rng(seed), ActionCodec(env.action_space).decode_each
+        states: dict[int, np.ndarray] = {}
+        zeros = self._acting.zero_state(1)[0]
+
+        def act(observations: list[Any], episodes: list[int]) -> Any:
+            nonlocal states
+            state = np.array([states.get(episode, zeros) for episode in episodes]) if self.is_recurrent else None
+            actions, state = self._step(observations, state, deterministic, rng)
+            states = {} if state is None else dict(zip(episodes, state, strict=True))
+            return decode(actions)
+
+        return act
+
+    def env_source(self, env: EnvLike | None) -> EnvSource:
+        env = self.default_env if env is None else env
+        if env is None and self._task.env is None:
+            raise Error(f"This file does not record its environment. Give one with --env or env=. The policy {self}.")
+        if env is None and names_code(str(self._task.env)):
+            raise Error(
+                f"This policy was trained on your own environment, {self._task.env}. tf1rl imports nothing on a "
+                "file's word, so give it again with --env or env=."
+            )
+        return EnvSource(self._task.env if env is None else env)
+
+    def make_env(self, source: EnvSource, **keywords: Any) -> Env:
+        """An environment with the keywords and the preprocessing of training, checked to fit."""
+        if source.is_named and source.name.rpartition(":")[2] == str(self._task.env).rpartition(":")[2]:
+            keywords = {**(self._task.keywords or {}), **keywords}
+        env = source.make(self._task.preprocessing, keywords)
+        try:
+            self.require_fit(env, source.name)
+        except Error:
+            source.close(env)
+            raise
+        return env
+
+    def require_fit(self, env: Any, name: str) -> None:
+        if not (fits(self.observation_space, env.observation_space) and fits(self.action_space, env.action_space)):
+            raise Error(f"The policy {self}, but an agent in {name} {_described(env)}.")
+
+    def __str__(self) -> str:
+        return _described(self)
+
+    def _step(
+        self, observations: Any, state: np.ndarray | None, deterministic: bool, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        action = self._acting.action if deterministic else self._acting.sample
+        if not self.is_recurrent:
+            return self._run((action,), observations, None, rng)[0], None
+        actions, state = self._run((action, self._acting.next_state), observations, state, rng)
+        return actions, state
+
+    def _run(
+        self, fetches: tuple[tf.Tensor, ...], observations: Any, state: np.ndarray | None, rng: np.random.Generator
+    ) -> Sequence[np.ndarray]:
+        if self._sess._closed:
+            raise Error("This policy is closed. Open its file again with tf1rl.load.")
+        inputs = [self._acting.observation_codec.encode_batch(observations)]
+        if self.is_recurrent:
+            zeros = self._acting.zero_state(len(inputs[0]))
+            inputs.append(zeros if state is None else np.ascontiguousarray(state, np.float32))
+            if inputs[1].shape != zeros.shape:
+                raise InvalidValue(
+                    f"This recurrent policy holds a state of the shape {inputs[1].shape}, but this batch needs "
+                    f"{zeros.shape}. Keep each episode in its row, or begin anew with reset_state()."
+                )
+        return self._call(*fetches)(rng, *inputs) if fetches else ()
+
+
+def _described(holder: Any) -> str:
+    return f"observes {summary(holder.observation_space)} and acts in {summary(holder.action_space)}"

@@ -1,0 +1,128 @@
+"""The normalisation statistics that stable-baselines and its zoo keep beside a model."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from tf1rl.envs.spaces import Space, shape_of
+from tf1rl.errors import Error, abridged
+from tf1rl.readers.blueprint import Blueprint, Statistics
+from tf1rl.readers.contents import NeedsHint, read_bytes
+from tf1rl.readers.pickles import Record, as_array, unpickle
+from tf1rl.system.files import absolute, shown
+from tf1rl.system.yaml_files import read_text
+
+_USUAL_CLIP = 10.0
+_USUAL_NAMES = "obs_rms.pkl", "vecnormalize.pkl"
+_MOST_NEIGHBOURS = 50
+
+
+def add_statistics(
+    blueprint: Blueprint, model: Path, hint: str | None, space: Space, notes: list[str], is_usual: bool
+) -> None:
+    """Take the statistics that the user names, or else those that lie with the model."""
+    if hint is not None and hint.lower() == "none":
+        return
+    folder = _folder_for(model) if hint is None else absolute(hint).parent
+    config = _zoo_config(folder / "config.yml") if folder != model.parent else None
+    for key in ("env_wrapper", "frame_stack"):
+        if config and key in config:
+            notes.append(f"it was trained with {key} {config[key]}. Give it an environment that does the same.")
+    normalize = None if config is None else config.get("normalize", "false")
+    if hint is None and normalize is not None and re.search(r"^false$|norm_obs\W+false", normalize, re.IGNORECASE):
+        return  # statistics may be there all the same, left over from another run
+
+    found = _find(folder) if hint is None else {absolute(hint): _read(absolute(hint))}
+    found = {path: record for path, record in found.items() if model.stem in path.stem} or found
+    if len(found) > 1:
+        names = [shown(path) for path in found]
+        message = f"several files hold statistics. Choose with --statistics: {abridged(names)}, or none"
+        raise NeedsHint(message, "--statistics", names[0])
+    if not found:
+        if normalize is not None:
+            raise Error(f"it was trained on normalised observations, but {shown(folder)} holds no statistics")
+        if is_usual:
+            notes.append(
+                "no statistics lie beside it. If it was trained with VecNormalize, give them with --statistics."
+            )
+        return
+    ((path, record),) = found.items()
+    stated_clip = re.search(r"clip_obs\W+([\d.]+)", normalize or "")
+    options: dict[str, Any] = {"obs_rms": record, "clip_obs": float(stated_clip[1]) if stated_clip else _USUAL_CLIP}
+    if record.is_a("VecNormalize"):
+        options = record.state
+    elif (returns := folder / "ret_rms.pkl").is_file():
+        options["ret_rms"] = _read(returns)
+    epsilon = float(options.get("epsilon", 1e-8))
+    if options.get("norm_reward", True) and "ret_rms" in options:
+        blueprint.return_statistics = _statistics(options["ret_rms"], epsilon, 1)
+    if options.get("norm_obs", True):
+        blueprint.statistics = _statistics(options["obs_rms"], epsilon, int((config or {}).get("frame_stack", 1)))
+        blueprint.clip = -float(options["clip_obs"]), float(options["clip_obs"])
+        if (shape := blueprint.statistics.mean.shape) != shape_of(space):
+            message = (
+                f"{shown(path)} is for observations {shape}, not {shape_of(space)}. Name others with --statistics."
+            )
+            raise NeedsHint(message, "--statistics", "none")
+        notes.append(f"observations are normalised by {shown(path)}. --statistics names another file, or none.")
+
+
+def _folder_for(model: Path) -> Path:
+    """The zoo's folder of the model's name, the model's own folder, or its only subfolder that has statistics."""
+    zoo_folder, parent = model.with_suffix(""), model.parent
+    if (zoo_folder / "config.yml").is_file() or (zoo_folder.is_dir() and _find(zoo_folder)):
+        return zoo_folder
+    # In a zoo's log folder, best_model.zip shares the subfolder of the final model. That one is named after its
+    # environment, as is every model in the zoo's own collection, where a neighbour's statistics are not to be taken.
+    subfolders = {path.parent for name in _USUAL_NAMES for path in parent.glob(f"*/{name}")}
+    is_shared = len(subfolders) == 1 and not re.search(r"-v\d+$", model.stem) and not _find(parent)
+    return subfolders.pop() if is_shared else parent
+
+
+def _find(folder: Path) -> dict[Path, Record]:
+    """VecNormalize objects under any name. A bare RunningMeanStd says only by its name that it is for observations."""
+    found = {}
+    for path in sorted(folder.glob("*.pkl"), key=lambda path: not re.search("norm|rms", path.name))[:_MOST_NEIGHBOURS]:
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            if path.name in _USUAL_NAMES or b"VecNormalize" in file.read(200):
+                found[path] = _read(path)
+    return {path: record for path, record in found.items() if record.is_a("VecNormalize")} or found
+
+
+def _read(path: Path) -> Record:
+    if not path.is_file():
+        raise Error(f"There is no file {shown(path)}.")
+    content = read_bytes(path)
+    try:
+        record = unpickle(content).value
+    except Exception as error:
+        raise Error(f"its statistics in {shown(path)} are cut short or corrupt") from error
+    if not (isinstance(record, Record) and record.is_a("VecNormalize", "RunningMeanStd")):
+        raise Error(f"{shown(path)} holds neither a VecNormalize nor a RunningMeanStd.")
+    return record
+
+
+def _statistics(record: Record, epsilon: float, frames: int) -> Statistics:
+    mean, variance = (as_array(record[key]).astype(np.float64) for key in ("mean", "var"))
+    if frames > 1:  # the zoo stacks after it normalises
+        mean, variance = np.tile(mean, min(frames, 1000)), np.tile(variance, min(frames, 1000))
+    return Statistics(mean, variance, float(as_array(record["count"])), epsilon)
+
+
+def _zoo_config(path: Path) -> dict[str, str] | None:
+    """The zoo's settings, as text. They are pairs under a Python tag, so no object is constructed from them."""
+    if not path.is_file():
+        return None
+    if (root := yaml.compose(read_text(path), yaml.SafeLoader)) is None:
+        return {}
+    pairs = root.value if isinstance(root, yaml.MappingNode) else [pair.value for pair in root.value[0].value]
+
+    def text(node: yaml.Node) -> str:
+        children = [child for item in node.value for child in (item if isinstance(item, tuple) else [item])]
+        return " ".join(str(child.value) for child in children if isinstance(child, yaml.ScalarNode))
+
+    return {key.value: value.value if isinstance(value, yaml.ScalarNode) else text(value) for key, value in pairs}

@@ -1,0 +1,138 @@
+"""An agent's checkpoints: the variables and the rest of the training state, committed together."""
+
+import json
+import math
+import platform
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tf1rl.checkpoints import saving
+from tf1rl.checkpoints.restoring import Arrays, newest_readable, read_variables
+from tf1rl.errors import DamagedFile, notify
+from tf1rl.layout import BEST_FOLDER, MODEL_FOLDER, REPLAY_FOLDER, SCORE_SUFFIX, STATE_SUFFIX, checkpoint_name
+from tf1rl.replay import UniformReplay
+from tf1rl.replay.ring import Ring
+from tf1rl.run_folder.config import versions
+from tf1rl.run_folder.state_files import Chunk, ChunkStore, read_state, write_state
+from tf1rl.system.files import shown
+
+WriteVariables = Callable[[Path], None]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    prefix: Path
+    variables: Arrays
+    state: dict[str, Any]
+
+
+class RunCheckpoints:
+    """The ``model/`` and ``best/`` of a run folder."""
+
+    def __init__(self, folder: Path, replay: UniformReplay | None) -> None:
+        self._model, self._best = folder / MODEL_FOLDER, folder / BEST_FOLDER
+        self._replay = replay
+        self._chunks = ChunkStore(self._model / REPLAY_FOLDER)
+
+    def save(self, steps: int, write_variables: WriteVariables, state: Mapping[str, Any]) -> Path:
+        def write(prefix: Path) -> None:
+            # No checkpoint names the new chunks until the commit, so they need no staging.
+            replay = {} if self._replay is None else self._replay.get_state()
+            rings = {key: self._chunks.save(key, ring) for key, ring in replay.items() if isinstance(ring, Ring)}
+            rest = {key: value for key, value in replay.items() if key not in rings}
+            write_state(saving.member(prefix, STATE_SUFFIX), {**state, "replay": rest, "replay_chunks": rings})
+            write_variables(prefix)
+
+        prefix = saving.commit(self._model, checkpoint_name(steps), write)
+        # The checkpoint before stays whole, in case this one gets damaged.
+        self._chunks.prune(also_keep=self._chunks_of_previous())
+        return prefix
+
+    def load(self) -> Checkpoint | None:
+        """The newest whole checkpoint, with its replay put in place. Failing that, the newest without its replay."""
+        prefixes = saving.checkpoints_in(self._model)
+        if not prefixes:
+            return None
+        _, checkpoint = newest_readable(prefixes, _read)
+        try:
+            self._load_replay(checkpoint)
+        except DamagedFile as error:
+            earlier = prefixes[prefixes.index(checkpoint.prefix) + 1 :]
+            if earlier and (whole := self._with_replay(earlier[0])):
+                notify(f"{error} Falling back to {whole.prefix.name}.")
+                checkpoint = whole
+            else:
+                notify(f"{error} The run goes on without its replay, and refills it before it updates again.")
+        return checkpoint
+
+    def set_aside_newer(self, checkpoint: Checkpoint) -> None:
+        for prefix in saving.checkpoints_in(self._model):
+            if prefix == checkpoint.prefix:
+                break
+            notify(f"moved the damaged checkpoint to {shown(saving.set_aside(prefix))}.")
+
+    def save_if_best(self, steps: int, write_variables: WriteVariables, mean_return: float) -> None:
+        def write(prefix: Path) -> None:
+            write_variables(prefix)
+            saving.member(prefix, SCORE_SUFFIX).write_text(json.dumps({"mean_return": mean_return, "steps": steps}))
+
+        if mean_return >= self._best_return():
+            saving.commit(self._best, checkpoint_name(steps), write, keep=1)
+
+    def _chunks_of_previous(self) -> list[Chunk]:
+        try:
+            state = read_state(saving.member(saving.checkpoints_in(self._model)[1], STATE_SUFFIX), with_arrays=False)
+        except (IndexError, DamagedFile):
+            return []
+        return [chunk for chunks in state["replay_chunks"].values() for chunk in chunks]
+
+    def _best_return(self) -> float:
+        """Read from ``best/`` itself, which may be newer than the checkpoint that the run went on from."""
+        try:
+            score = saving.member(saving.checkpoints_in(self._best)[0], SCORE_SUFFIX)
+            return float(json.loads(score.read_text())["mean_return"])
+        except (IndexError, OSError, ValueError, KeyError, TypeError):
+            return -math.inf
+
+    def _with_replay(self, prefix: Path) -> Checkpoint | None:
+        try:
+            checkpoint = _read(prefix)
+            self._load_replay(checkpoint)
+        except DamagedFile:
+            return None
+        return checkpoint if self._replay else None  # an empty replay is no reason to give up steps
+
+    def _load_replay(self, checkpoint: Checkpoint) -> None:
+        if self._replay is None:
+            return
+        rings = {key: ring for key, ring in self._replay.get_state().items() if isinstance(ring, Ring)}
+        try:
+            for key, ring in rings.items():
+                self._chunks.load(key, ring, checkpoint.state["replay_chunks"][key])
+        except DamagedFile:
+            self._chunks.forget()
+            for ring in rings.values():
+                ring.end = 0
+            raise
+        self._replay.set_state({**checkpoint.state["replay"], **rings})
+
+
+def conditions(threads: int | None, xla: bool) -> dict[str, str]:
+    """What must stay the same for a resumed run to give the same bits."""
+    from tensorflow.python.util._pywrap_util_port import IsMklEnabled
+
+    instructions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
+    machine = {"system": platform.system(), "processor": " ".join([platform.machine(), *instructions[-1:]])}
+    return {**versions(), **machine, "oneDNN": str(IsMklEnabled()), "threads": str(threads), "xla": str(xla)}
+
+
+def _read(prefix: Path) -> Checkpoint:
+    variables = read_variables(prefix)
+    try:
+        return Checkpoint(prefix, variables, read_state(saving.member(prefix, STATE_SUFFIX)))
+    except DamagedFile as error:
+        raise DamagedFile(f"{error} That checkpoint can be played, but not resumed.") from None

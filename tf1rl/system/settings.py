@@ -1,0 +1,208 @@
+"""Declaring settings, and reading their values as people type them in Python, in YAML and as flags."""
+
+import dataclasses
+import math
+import numbers
+import re
+import reprlib
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tf1rl.errors import Error, InvalidValue, nearest
+from tf1rl.system.yaml_files import parse_inline, plain_data
+
+Value = TypeVar("Value")
+
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_NOTHING = ("none", "null", "~")
+_MULTIPLIERS = {"k": 1_000, "m": 1_000_000}
+_LARGEST_COUNT = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Rules:
+    help: str = ""
+    least: float | None = None
+    above: float | None = None
+    most: float | None = None
+    choices: Sequence[str] = ()
+    may_change: bool = False
+
+
+def setting(
+    default: Value,
+    help: str,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+    choices: Sequence[str] = (),
+    may_change: bool = False,
+) -> Value:
+    """A field of a ``Settings`` dataclass, with its help text and its range.
+
+    ``may_change`` lets a resumed run take another value than the one that it saved.
+    """
+    rules = Rules(help, least, above, most, tuple(choices), may_change)
+    return dataclasses.field(default=default, metadata={"rules": rules})
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One declared setting."""
+
+    name: str
+    kind: Any
+    optional: bool
+    rules: Rules
+
+    def read(self, given: Any) -> Any:
+        """The value that ``given`` stands for, in the setting's type and within its range."""
+        if self.optional and (given is None or (isinstance(given, str) and given.strip().lower() in _NOTHING)):
+            return None
+        try:
+            value = _convert(given, self.kind)
+            value = next((choice for choice in self.rules.choices if choice.lower() == str(value).lower()), value)
+            for item in value if isinstance(value, tuple) else [value]:
+                self._check(item)
+        except _Unfit as unfit:
+            shown = "nothing" if isinstance(given, str) and not given else reprlib.repr(given)
+            raise InvalidValue(f"{self.name} must be {unfit}, but got {shown}.") from None
+        return value
+
+    def _check(self, value: Any) -> None:
+        rules = self.rules
+        if rules.choices and value not in rules.choices:
+            raise _Unfit(f"one of {', '.join(rules.choices)}")
+        if rules.least is not None and value < rules.least:
+            raise _Unfit(f"at least {rules.least:,}")
+        if rules.above is not None and value <= rules.above:
+            raise _Unfit(f"above {rules.above:,}")
+        if rules.most is not None and value > rules.most:
+            raise _Unfit(f"at most {rules.most:,}")
+
+
+def declared(settings_class: type) -> dict[str, Setting]:
+    """The settings of a dataclass. A field that only changes an inherited default keeps its help and range."""
+    rules: dict[str, Rules] = {}
+    for ancestor in reversed(settings_class.__mro__[:-1]):
+        fields = vars(ancestor).get("__dataclass_fields__")
+        if fields is None:
+            raise Error(f"{ancestor.__qualname__} needs the @dataclass decorator.")
+        if untyped := [name for name in fields if name in vars(ancestor) and name not in _own_fields(ancestor)]:
+            raise Error(f"{ancestor.__qualname__}.{untyped[0]} needs a type annotation, or its value is ignored.")
+        rules.update({name: field.metadata["rules"] for name, field in fields.items() if "rules" in field.metadata})
+    hints = typing.get_type_hints(settings_class)
+    return {
+        field.name: Setting(field.name, *_without_none(hints[field.name]), rules.get(field.name, Rules()))
+        for field in dataclasses.fields(settings_class)
+    }
+
+
+def read_count(name: str, given: Any, least: int, most: int | None = None) -> int:
+    """An argument that is read like a setting, though it is none."""
+    return int(Setting(name, int, False, Rules(least=least, most=most)).read(given))
+
+
+def canonical(name: str) -> str:
+    return name.strip().lstrip("-").replace("-", "_")
+
+
+def read_all(given: Mapping[str, Any], settings: Mapping[str, Setting], owner: str) -> dict[str, Any]:
+    values = {}
+    for spelling, value in given.items():
+        name = canonical(str(spelling))
+        if name not in settings:
+            raise Error(f"{owner} has no setting {spelling}.{nearest(name, settings)}")
+        if name in values:
+            raise Error(f"The setting {name} is given twice.")
+        values[name] = settings[name].read(value)
+    return values
+
+
+class _Unfit(Exception):
+    """Carries the end of the sentence "<setting> must be ..."."""
+
+
+def _own_fields(cls: type) -> Mapping[str, Any]:
+    return cls.__annotations__  # since Python 3.10, never a parent's
+
+
+def _without_none(hint: Any) -> tuple[Any, bool]:
+    if typing.get_origin(hint) not in (typing.Union, types.UnionType):
+        return hint, False
+    kinds = typing.get_args(hint)
+    return next(kind for kind in kinds if kind is not type(None)), type(None) in kinds
+
+
+def _convert(given: Any, kind: Any) -> Any:
+    container = typing.get_origin(kind) or kind
+    if container in (tuple, list, Sequence):
+        item_kind = (typing.get_args(kind) or (int,))[0]
+        return tuple(_convert(item, item_kind) for item in _items(given))
+    readers = {bool: _truth, int: _count, float: _number, str: _text, dict: _mapping, Mapping: _mapping}
+    if container not in readers:
+        raise Error(f"A setting cannot have the type {kind}. Use bool, int, float, str, a tuple of them, or dict.")
+    return readers[container](given)
+
+
+def _truth(given: Any) -> bool:
+    if (word := str(given).strip().lower()) not in _TRUTHS:
+        raise _Unfit("true or false")
+    return _TRUTHS[word]
+
+
+def _count(given: Any) -> int:
+    text = str(given).strip().lower()
+    if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}\.000", text):
+        raise _Unfit("a whole number without a point, which could mark either decimals or thousands")
+    if re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", text):
+        text = re.sub("[, ]", "", text)
+    multiplier = _MULTIPLIERS.get(text[-1:], 1)
+    try:
+        number = Decimal(text[:-1] if multiplier > 1 else text) * multiplier
+    except (InvalidOperation, ArithmeticError):
+        raise _Unfit("a whole number") from None
+    if not number.is_finite() or abs(number) > _LARGEST_COUNT or number != number.to_integral_value():
+        raise _Unfit("a whole number")
+    return int(number)
+
+
+def _number(given: Any) -> float:
+    if isinstance(given, bool) or not isinstance(given, str | numbers.Real):
+        raise _Unfit("a number")
+    try:
+        number = float(given)
+    except (ValueError, OverflowError):
+        raise _Unfit("a number, with a point as the decimal mark" if "," in str(given) else "a number") from None
+    if not math.isfinite(number):
+        raise _Unfit("a finite number")
+    return number
+
+
+def _text(given: Any) -> str:
+    if not isinstance(given, str):
+        raise _Unfit("text")
+    return given.strip()
+
+
+def _items(given: Any) -> Sequence[Any]:
+    if isinstance(given, str):
+        return re.findall(r"[^\s,]+", given.strip().strip("[]()"))
+    return list(given) if isinstance(given, Sequence | np.ndarray) else [given]
+
+
+def _mapping(given: Any) -> dict[str, Any]:
+    try:
+        value = plain_data(parse_inline(given) if isinstance(given, str) else given)
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise _Unfit("a mapping of plain values, such as {gravity: -5.0} or gravity=-5.0")
+    return value

@@ -1,7 +1,0 @@
-"""The names of a run's logs and of their columns, for writers and for readers that load no TensorFlow."""
-
-PROGRESS_FILE, MONITOR_FILE = "progress.csv", "0.monitor.csv"
-STEPS_KEY, EPISODES_KEY, RETURN_KEY = "time/total_timesteps", "time/episodes", "rollout/ep_rew_mean"
-EVAL_RETURN_KEY, EVAL_LENGTH_KEY = "eval/mean_reward", "eval/mean_ep_length"
-RECENT_EPISODES = 100
-"""How many episodes ``RETURN_KEY`` averages."""

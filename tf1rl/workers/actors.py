@@ -1,0 +1,203 @@
+"""Workers on a Ray cluster. This is the only module that uses Ray."""
+
+import contextlib
+import logging
+import pickle
+import re
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tf1rl.envs.making import Env
+from tf1rl.errors import Error, RunFailed, missing_extra, notify
+from tf1rl.system.version import VERSION
+from tf1rl.workers import connections
+from tf1rl.workers.env_workers import Host, WorkerFailure, Workers, packed
+from tf1rl.workers.own_code import OwnCode
+
+SECONDS_BEFORE_WONDERING = 20
+_SECONDS_TO_CONNECT = _SECONDS_TO_CLOSE = 10
+_ADDRESS = re.compile(r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})")
+
+
+class Cluster:
+    """A cluster that is already running. If this process is connected to one, that is it, whatever the address."""
+
+    def __init__(self, address: str, other_files: Iterable[Path] = ()) -> None:
+        try:
+            import ray
+        except ModuleNotFoundError:
+            raise missing_extra("A Ray cluster", "ray") from None
+        self._ray: Any = ray
+        self._code = pickle.dumps(OwnCode.collect(other_files))
+        if not ray.is_initialized():
+            self._connect(str(address).strip())
+        self._server = ray.remote(_server_class())
+
+    def start(self, host: object, cpus: int = 1) -> "Actor":
+        """Ray starts it once a node has the CPUs free. Its first ``receive`` returns when it is ready."""
+        return Actor(self._ray, self._server.options(num_cpus=cpus).remote(), self._code, packed(host))
+
+    def workers(self, make: Callable[[], Env], n_envs: int, count: int) -> Workers:
+        """Environments in actors, once all of them have started."""
+        actors: list[Actor] = []
+
+        def connect(host: Host) -> Actor:
+            actors.append(self.start(host))
+            return actors[-1]
+
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback((workers := Workers(make, n_envs, count, connect)).close)
+            deadline = time.monotonic() + SECONDS_BEFORE_WONDERING
+            if any(not self.answered([actor], max(deadline - time.monotonic(), 0)) for actor in actors):
+                self.explain_wait(count)
+            try:
+                for actor in actors:
+                    actor.receive()
+                if not all(actor.open_line() for actor in actors):
+                    notify("an actor's node takes no direct connection, so steps go through Ray, which is slower.")
+            except WorkerFailure as failure:
+                raise RunFailed(f"A worker was lost as it started: {failure}.") from None
+            on_failure.pop_all()
+        return workers
+
+    def answered(self, actors: Sequence["Actor"], seconds: float) -> list["Actor"]:
+        """Those whose ``receive`` would return at once, as soon as there is one."""
+        awaited = {actor.awaited: actor for actor in actors if actor.awaited is not None}
+        if not awaited:
+            time.sleep(seconds)
+            return []
+        self._ray.wait(list(awaited), timeout=seconds)
+        return [awaited[answer] for answer in self._ray.wait(list(awaited), num_returns=len(awaited), timeout=0)[0]]
+
+    def explain_wait(self, cpus: int) -> None:
+        free, total = (int(of().get("CPU", 0)) for of in (self._ray.available_resources, self._ray.cluster_resources))
+        notify(
+            f"waiting for Ray to start workers on {cpus} CPU{'s' * (cpus > 1)}. The cluster has {total}, {free} free."
+        )
+
+    def _connect(self, address: str) -> None:
+        if address != "auto":
+            _require_listening(address)
+        handler = signal.getsignal(signal.SIGTERM)
+        try:
+            self._ray.init(address, logging_level=logging.ERROR)
+        except Exception as error:
+            raise Error(f"Cannot use the Ray cluster at {address}: {str(error).strip()}") from None
+        finally:
+            if handler is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, handler)  # Ray's own would exit with another status
+
+
+class Actor:
+    """A ``Channel`` to a host on the cluster. It ends with the process that started it."""
+
+    def __init__(self, ray: Any, handle: Any, code: bytes, host: bytes) -> None:
+        self._ray, self._handle = ray, handle
+        self.awaited = handle.open.remote(VERSION, code, host)
+        self.is_open = self.is_closing = False
+        self._line: connections.Line | None = None
+
+    def open_line(self) -> bool:
+        """Talk directly from now on, if the network lets us. ``Cluster.answered`` does not see such answers."""
+        self.awaited = self._handle.invite.remote()
+        if not (invitations := self.receive()):
+            return False
+        serving = self._handle.serve.remote()
+        self._line = connections.call(invitations[0], lambda: not self._ray.wait([serving], timeout=0)[0])
+        return self._line is not None
+
+    def send(self, requests: list[Any]) -> None:
+        if self._line is None:
+            self.awaited = self._handle.answer.remote(pickle.dumps(requests))  # Ray passes bytes fastest
+            return
+        with contextlib.suppress(OSError):  # receive says why
+            self._line.send(pickle.dumps(requests))
+
+    def receive(self) -> list[Any]:
+        if self._line is not None:
+            try:
+                return pickle.loads(self._line.receive())
+            except OSError as error:
+                raise WorkerFailure(f"its Ray actor was lost ({error})") from None
+        awaited, self.awaited = self.awaited, None
+        try:
+            answer = self._ray.get(awaited)
+        except self._ray.exceptions.RayTaskError as error:
+            if not self.is_open:
+                advice = "Every node needs the same tf1rl, and the libraries that your code imports."
+                raise Error(f"A Ray worker could not start: {error.cause!r}. {advice}") from None
+            raise WorkerFailure(str(error.cause)) from None
+        except self._ray.exceptions.RayError as error:
+            raise WorkerFailure(f"Ray reports {type(error).__name__}") from None
+        self.is_open = True
+        return pickle.loads(answer) if answer else []
+
+    def begin_closing(self) -> None:
+        if not self.is_closing:
+            self.is_closing, self.awaited = True, self._handle.close.remote()
+
+    def close(self) -> None:
+        if self._line is not None:
+            self._line.close()
+        if not self._ray.is_initialized():  # the actor went with the connection
+            return
+        if self.is_open:
+            self.begin_closing()
+            with contextlib.suppress(self._ray.exceptions.RayError):
+                self._ray.get(self.awaited, timeout=_SECONDS_TO_CLOSE)
+        self._ray.kill(self._handle)
+
+
+def _require_listening(address: str) -> None:
+    """Ray itself would keep trying for minutes."""
+    if not (match := _ADDRESS.fullmatch(address)):
+        raise Error(f"{address!r} is not a Ray cluster's address. Give HOST:PORT as `ray start` printed it, or auto.")
+    try:
+        socket.create_connection((match[1], int(match[2])), _SECONDS_TO_CONNECT).close()
+    except (OSError, OverflowError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise Error(f"No Ray cluster answers at {address} ({cause}). Start one with: ray start --head") from None
+
+
+def _server_class() -> type:
+    """A local class travels by value, so that a node without tf1rl can still say so."""
+
+    class Tf1rlWorker:
+        def open(self, version: str, code: bytes, host: bytes) -> None:
+            import tempfile
+
+            from tf1rl.system import version as installed
+
+            if version != installed.VERSION:
+                raise RuntimeError(f"its node has tf1rl {installed.VERSION}, not {version}")
+            self._scratch = tempfile.TemporaryDirectory(prefix="tf1rl-", ignore_cleanup_errors=True)
+            pickle.loads(code).install(Path(self._scratch.name))
+            self._host = pickle.loads(host)
+
+        def answer(self, requests: bytes) -> bytes:
+            return pickle.dumps(self._host.answer(pickle.loads(requests)))
+
+        def invite(self) -> bytes:
+            import ray
+
+            from tf1rl.workers.connections import Door
+
+            try:
+                self._door = Door(ray.util.get_node_ip_address())
+            except OSError:  # as in a container that is known by another address than its own
+                return b""
+            return pickle.dumps([self._door.invitation])
+
+        def serve(self) -> None:
+            self._door.serve(self.answer)
+
+        def close(self) -> None:
+            with self._scratch:
+                self._host.close()
+
+    return Tf1rlWorker

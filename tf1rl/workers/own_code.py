@@ -1,0 +1,97 @@
+"""Taking a user's own modules to another machine, which has tf1rl and its libraries installed but not them."""
+
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from tf1rl.errors import Error
+from tf1rl.layout import GRAPH_FILE
+from tf1rl.system.files import absolute, shown
+from tf1rl.system.machine import in_units
+
+_MOST_BYTES = 50_000_000
+_INSTALLED_THERE = ("tf1rl", "algos", "__main__", "__mp_main__", "sitecustomize", "usercustomize")
+
+
+@dataclass(frozen=True)
+class OwnCode:
+    files: dict[PurePath, bytes]
+    import_roots: list[PurePath]
+    working_folder: PurePath
+
+    @classmethod
+    def collect(cls, other_files: Iterable[Path] = ()) -> "OwnCode":
+        """The modules that are loaded but not installed. A package comes whole, with its data."""
+        paths = {absolute(path) for path in other_files}
+        roots: dict[Path, None] = {}
+        for name, path in _own_modules():
+            is_package = path.name == "__init__.py"
+            roots[path.parents[min(name.count(".") + is_package, len(path.parents) - 1)]] = None
+            paths |= set(_files_in(path.parent)) if is_package else {path}
+        if (size := sum(path.stat().st_size for path in paths)) > _MOST_BYTES:
+            raise Error(
+                f"Your own code comes to {in_units(size)}, and at most {in_units(_MOST_BYTES)} go to Ray's workers. "
+                f"Its largest file is {shown(max(paths, key=os.path.getsize))}. Install it on every node instead."
+            )
+        files = {PurePath(path): path.read_bytes() for path in paths}
+        return cls(files, [*map(PurePath, roots)], PurePath(Path.cwd()))
+
+    def install(self, scratch: Path) -> None:
+        """Make imports and relative paths work as they did at home, by a copy in ``scratch`` unless home is in view."""
+        is_shared = Path(self.working_folder).is_dir() and all(_holds(*entry) for entry in self.files.items())
+
+        def here(path: PurePath) -> Path:
+            return Path(path) if is_shared else scratch.joinpath(*path.parts[1:])
+
+        for path, content in () if is_shared else self.files.items():
+            here(path).parent.mkdir(parents=True, exist_ok=True)
+            here(path).write_bytes(content)
+        here(self.working_folder).mkdir(parents=True, exist_ok=True)
+        os.chdir(here(self.working_folder))
+        # Ray has put some of home's folders on the path, and an edited file there must not win over the copy.
+        homes = {str(root) for root in self.import_roots}
+        places = [str(here(Path(entry))) for entry in sys.path if entry in homes]
+        sys.path[:] = [*places, *sys.path, *(str(here(root)) for root in self.import_roots)]
+
+
+def relative_reference(reference: str) -> str:
+    """``file.py:name`` by its way from the working folder, which holds in a copy too."""
+    source, colon, name = reference.rpartition(":")
+    if not source.endswith(".py") or (way := os.path.relpath(absolute(source))) == os.path.normpath(source):
+        return reference
+    return f"{way}{colon}{name}"
+
+
+def _own_modules() -> Iterator[tuple[str, Path]]:
+    libraries = [sysconfig.get_path(kind) for kind in ("stdlib", "platstdlib", "purelib", "platlib")]
+    installed = tuple(
+        os.path.realpath(folder) + os.sep
+        for folder in (*libraries, *site.getsitepackages(), site.getusersitepackages())
+    )
+    for name, module in list(sys.modules.items()):
+        # Not by getattr, which would wake a lazy module.
+        file = vars(module).get("__file__") if hasattr(module, "__dict__") else None
+        if not isinstance(file, str) or file.startswith(installed) or name.partition(".")[0] in _INSTALLED_THERE:
+            continue
+        if not os.path.realpath(file).startswith(installed) and os.path.isfile(file):
+            yield name, Path(os.path.abspath(file))
+
+
+def _files_in(package: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(package):
+        if GRAPH_FILE in names:  # a run folder
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if name != "__pycache__" and not name.startswith(".")]
+        yield from (path for name in names if (path := Path(folder, name)).is_file() and not name.startswith("."))
+
+
+def _holds(path: PurePath, content: bytes) -> bool:
+    try:
+        return Path(path).read_bytes() == content
+    except OSError:
+        return False
