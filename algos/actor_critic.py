@@ -26,7 +26,7 @@ class ActorCritic(OnPolicyAgent):
         activation: str = "tanh"
 
     settings: Settings
-    _kind = "stochastic"
+    blueprint_kind = "stochastic"
     _value_trains_shared_layers = True
 
     def _build_network(self) -> None:
@@ -84,6 +84,10 @@ class ActorCritic(OnPolicyAgent):
         mean = output(features, size, bias_initializer=tf.constant_initializer(_first_mean(space)))
         logstd = tf.get_variable("logstd", [size], initializer=tf.constant_initializer(self.settings.initial_log_std))
         return distributions.for_actions(space, mean, logstd)
+
+    def _tf1rl_roles(self) -> dict[str, str]:
+        scope = self.model.scope
+        return {"policy": f"{scope}/policy", "log_std": f"{scope}/policy/logstd", "value": f"{scope}/value"}
 
 
 def _first_mean(space: spaces.Box) -> np.ndarray:

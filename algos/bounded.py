@@ -1,12 +1,13 @@
 """What DDPG, TD3 and SAC share. Their networks and noise work on actions in [-1, 1], whatever the bounds are."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
-from tf1rl import Error, OffPolicyAgent, nn, setting
+from tf1rl import Error, Network, OffPolicyAgent, nn, setting
 
 
 class BoundedActor(OffPolicyAgent):
@@ -24,20 +25,25 @@ class BoundedActor(OffPolicyAgent):
     action_space: spaces.Box
     action_spaces = (spaces.Box,)
     default_env = "Pendulum-v1"
-    _kind = "squashed"
+    blueprint_kind = "squashed"
 
     def _read_bounds(self) -> None:
         if not self.action_space.is_bounded():
             name = type(self).__name__
             raise Error(f"{name} needs finite action bounds, and this environment's are infinite. PPO needs none.")
         low, high = (bound.ravel().astype(np.float64) for bound in (self.action_space.low, self.action_space.high))
-        self._center, self._half_range = ((high + low) / 2).astype(np.float32), ((high - low) / 2).astype(np.float32)
+        self.__center, self.__half_range = ((high + low) / 2).astype(np.float32), ((high - low) / 2).astype(np.float32)
 
-    def _in_bounds(self, action: tf.Tensor) -> tf.Tensor:
-        return self._center + self._half_range * tf.clip_by_value(action, -1.0, 1.0)
+    @property
+    def _action_size(self) -> int:
+        return spaces.flatdim(self.action_space)
+
+    def _in_bounds(self, action: tf.Tensor | np.ndarray) -> Any:
+        clipped = action.clip(-1, 1) if isinstance(action, np.ndarray) else tf.clip_by_value(action, -1.0, 1.0)
+        return self.__center + self.__half_range * clipped
 
     def _in_unit_range(self, action: tf.Tensor) -> tf.Tensor:
-        return tf.div_no_nan(action - self._center, self._half_range)
+        return tf.div_no_nan(action - self.__center, self.__half_range)
 
     def _q_value(self, observation: tf.Tensor, action: tf.Tensor, training: bool) -> tf.Tensor:
         # Without a layer after the join, the value would be linear in the action.
@@ -52,6 +58,9 @@ class BoundedActor(OffPolicyAgent):
             with tf.variable_scope(name):
                 q_values[name] = self._q_value(observation, action, training)
         return q_values
+
+    def _twin_roles(self, critic: Network) -> dict[str, str]:
+        return {name: f"{critic.scope}/{name}" for name in ("q1", "q2")}
 
     def _output_layer(self, features: tf.Tensor, size: int, name: str = "output") -> tf.Tensor:
         return nn.dense(features, size, kernel_initializer=tf.random_uniform_initializer(-3e-3, 3e-3), name=name)

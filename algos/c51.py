@@ -30,7 +30,7 @@ class C51(DQN):
 
     settings: Settings
     presets = Path(__file__).parent / "presets" / "c51.yml"
-    _kind = "categorical"
+    blueprint_kind = "categorical"
 
     @property
     def _support(self) -> np.ndarray:

@@ -36,8 +36,8 @@ class DDPG(BoundedActor):
         q_values = self.critic(self.observation, action, training=False)
         self._set_policy(self._in_bounds(action), self._in_bounds(noisy_action), actions_unit=action, **q_values)
         behaviour = self._build_parameter_noise(action) if self.settings.noise == "parameter" else action
-        self._act = self._call([behaviour], observed=True)
-        self.state["action_noise"] = np.zeros((self.settings.n_envs, len(self._center)))
+        self.__act = self._call([behaviour], observed=True)
+        self.state["action_noise"] = np.zeros((self.settings.n_envs, self._action_size))
 
     def _build_algorithm(self) -> None:
         batch = self.batch
@@ -74,7 +74,7 @@ class DDPG(BoundedActor):
 
     def _actor(self, observation: tf.Tensor, training: bool) -> tf.Tensor:
         features = self._hidden_layers(self._encode(observation, training))
-        return tf.tanh(self._output_layer(features, len(self._center)))
+        return tf.tanh(self._output_layer(features, self._action_size))
 
     def _critics(self, observation: tf.Tensor, action: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:
         return {"q": self._q_value(observation, action, training)}
@@ -93,25 +93,27 @@ class DDPG(BoundedActor):
         explorer, probe = Network("perturbed_actor", self._actor), Network("probe_actor", self._actor)
         perturbed_action = explorer(self.observation, training=False)
         probe(self.observation, training=False)
-        self._perturb = self._call([perturb := perturbation(explorer)])
+        self.__perturb = self._call([perturb := perturbation(explorer)])
         self._on_fresh_start(perturb)
         with tf.control_dependencies([perturbation(probe)]):
             distance = tf.sqrt(tf.reduce_mean(tf.square(probe(self.observation, training=False) - action)))
             factor = tf.where_v2(distance > self.settings.noise_std, 1 / ADAPT_FACTOR, ADAPT_FACTOR)
-            self._adapt = self._call([scale.assign(scale * factor, read_value=False)], observed=True)
+            self.__adapt = self._call([scale.assign(scale * factor, read_value=False)], observed=True)
         return perturbed_action
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
         settings, noise = self.settings, self.state["action_noise"]
         if settings.noise == "parameter":
             if self.steps % ADAPT_EVERY < settings.n_envs and len(self.replay):
-                self._adapt(self.replay.sample(settings.batch_size, self.rng).observation)
+                self.__adapt(self.replay.sample(settings.batch_size, self.rng).observation)
             if self.episode_starts[0]:
-                self._perturb()
+                self.__perturb()
         elif settings.noise == "ou":
             noise[self.episode_starts] = 0
             noise += settings.noise_std * self.rng.standard_normal(noise.shape) - settings.ou_theta * noise
         else:
             noise = settings.noise_std * self.rng.standard_normal(noise.shape)
-        actions = (self._act(observations)[0] + noise).clip(-1, 1)
-        return self._center + self._half_range * actions
+        return self._in_bounds(self.__act(observations)[0] + noise)
+
+    def _tf1rl_roles(self) -> dict[str, str]:
+        return {"policy": self.actor.scope, "q": self.critic.scope, **self._twin_roles(self.critic)}

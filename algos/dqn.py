@@ -42,7 +42,7 @@ class DQN(OffPolicyAgent):
     action_space: spaces.Discrete[Any]
     action_spaces = (spaces.Discrete,)
     presets = Path(__file__).parent / "presets" / "dqn.yml"
-    _kind = "q"
+    blueprint_kind = "q"
 
     def _build_network(self) -> None:
         settings = self.settings
@@ -57,7 +57,7 @@ class DQN(OffPolicyAgent):
             epsilon = settings.final_epsilon if settings.play_epsilon is None else settings.play_epsilon
             behaviour, sample = greedy, ops.epsilon_greedy(q_values, epsilon)
         self._set_policy(greedy, sample, q_values=q_values)
-        self._act = self._call([behaviour], observed=True)
+        self.__act = self._call([behaviour], observed=True)
 
     def _build_algorithm(self) -> None:
         losses, errors, q_value = self._loss()
@@ -125,7 +125,10 @@ class DQN(OffPolicyAgent):
         return settings.initial_epsilon * (1 - fallen) + settings.final_epsilon * fallen
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
-        return self._with_random_actions(self._act(observations)[0], self.epsilon)
+        return self._with_random_actions(self.__act(observations)[0], self.epsilon)
 
     def _logs(self) -> dict[str, float]:
         return {"rollout/exploration_rate": self.epsilon}
+
+    def _tf1rl_roles(self) -> dict[str, str]:
+        return {"policy": self.online.scope, "value": f"{self.online.scope}/value"}

@@ -43,7 +43,7 @@ class DRQN(SequenceAgent):
         greedy = tf.argmax(q_values, axis=1, output_type=tf.int32)
         sample = ops.epsilon_greedy(q_values, self.settings.final_epsilon)
         self._set_policy(greedy, sample, next_state=next_state, q_values=q_values)
-        self._act = self._call([greedy], observed=True)
+        self.__act = self._call([greedy], observed=True)
 
     def _build_algorithm(self) -> None:
         batch, settings = self.batch, self.settings
@@ -99,7 +99,7 @@ class DRQN(SequenceAgent):
         )
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
-        return self._with_random_actions(self._act(observations)[0], self.epsilon)
+        return self._with_random_actions(self.__act(observations)[0], self.epsilon)
 
     def _logs(self) -> dict[str, float]:
         return {"rollout/exploration_rate": self.epsilon}

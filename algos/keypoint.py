@@ -63,25 +63,25 @@ class Keypoint(DRQN):
         check = tf.Assert(tf.is_finite(loss), ["the detector diverged. A lower detector_learning_rate often helps."])
         with tf.control_dependencies([check, rate, *tf.get_collection(tf.GraphKeys.UPDATE_OPS)]):
             step = tf.train.AdamOptimizer(rate).minimize(loss, updates)
-        self._detector_updates = self._call([updates.read_value()])
-        self._update_detector = self._call([loss, step], observed=True)
-        self._find_centers = self._call([self.observation, self.detector(self.observation).centers], observed=True)
+        self.__detector_updates = self._call([updates.read_value()])
+        self.__update_detector = self._call([loss, step], observed=True)
+        self.__find_centers = self._call([self.observation, self.detector(self.observation).centers], observed=True)
 
     def _pretrain(self) -> bool:
-        settings, (done,) = self.settings, self._detector_updates()
+        settings, (done,) = self.settings, self.__detector_updates()
         if done >= settings.detector_updates:
             return False
         # The replay holds the environments' steps in turn.
         span = min(PAIR_SPAN, len(self.replay) // settings.n_envs)
         firsts = self.rng.integers(len(self.replay) - (span - 1) * settings.n_envs, size=settings.detector_batch_size)
         offsets = self.rng.integers(max(1, span // 2 - 1), size=(2, len(firsts))) + np.array([[0], [span // 2]])
-        (loss,) = self._update_detector(self.replay.observations((firsts + offsets * settings.n_envs).ravel()))
+        (loss,) = self.__update_detector(self.replay.observations((firsts + offsets * settings.n_envs).ravel()))
         self.updates += 1
         if done * 10 // settings.detector_updates < (done + 1) * 10 // settings.detector_updates and not self.quiet:
             print(f"detector: {done + 1:,}/{settings.detector_updates:,} updates, loss {loss:.2g}", file=sys.stderr)
         if done + 1 == settings.detector_updates and self.save_path is not None:
             places = np.linspace(0, len(self.replay) - 1, PICTURE_FRAMES).astype(int)
-            frames, centers = self._find_centers(self.replay.observations(places))
+            frames, centers = self.__find_centers(self.replay.observations(places))
             draw_keypoints(frames, centers, Path(self.save_path, KEYPOINTS_FILE))
         return True
 
@@ -100,7 +100,7 @@ class Keypoint(DRQN):
         return super()._features(nn.NodeEncoder(size, name="node_enc")(nn.flatten(nodes), training), training)
 
     def train(self, datas: Sequence[Any], training_epoches: int = 1, batch_size: int | None = None) -> dict[str, float]:
-        if self._detector_updates()[0] < self.settings.detector_updates:
+        if self.__detector_updates()[0] < self.settings.detector_updates:
             raise Error("The detector is not trained yet. First call learn with more steps than learning_starts.")
         return super().train(datas, training_epoches, batch_size)
 

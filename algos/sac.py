@@ -66,7 +66,7 @@ class SAC(BoundedActor):
         with tf.control_dependencies([*steps, value_loss]):
             steps += [self._minimize(critic_loss, self.critic), self._minimize(value_loss, self.value)]
             if settings.learn_temperature:
-                wanted = -len(self._center) if settings.target_entropy is None else settings.target_entropy
+                wanted = -self._action_size if settings.target_entropy is None else settings.target_entropy
                 surplus = tf.stop_gradient(-tf.reduce_mean(log_prob) - wanted)
                 steps.append(self._minimize(log_temperature() * surplus, log_temperature))
         with tf.control_dependencies(steps):
@@ -77,7 +77,7 @@ class SAC(BoundedActor):
         self._on_fresh_start(ops.hard_update(self.target_value, self.value))
 
     def _actor(self, observation: tf.Tensor, training: bool) -> distributions.Normal:
-        features, size = self._hidden_layers(self._encode(observation, training)), len(self._center)
+        features, size = self._hidden_layers(self._encode(observation, training)), self._action_size
         mean, log_std = self._output_layer(features, size), self._output_layer(features, size, "log_std")
         return distributions.Normal(mean, logstd=tf.clip_by_value(log_std, *LOG_STD_RANGE), group_ndims=1)
 
@@ -88,6 +88,10 @@ class SAC(BoundedActor):
     def _log_temperature(self) -> tf.Tensor:
         start = tf.constant_initializer(math.log(self.settings.temperature))
         return tf.get_variable("log", [], initializer=start).read_value()
+
+    def _tf1rl_roles(self) -> dict[str, str]:
+        actor = {"policy": self.actor.scope, "log_std": f"{self.actor.scope}/log_std"}
+        return {**actor, **self._twin_roles(self.critic), "value": self.value.scope}
 
 
 def squashed(gaussian: distributions.Normal, sample: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -38,27 +38,27 @@ class TRPO(ActorCritic):
         batch, settings = self.batch, self.settings
         old_model = Network("old_model", self._policy_and_value)
         policy, old_policy = (model(batch.observation, training=False)[0] for model in (self.model, old_model))
-        self._keep_old_policy = self._call([ops.hard_update(old_model, self.model)])
+        self.__keep_old_policy = self._call([ops.hard_update(old_model, self.model)])
 
         ratio = tf.exp(policy.log_prob(batch.action) - batch.old_log_prob)
         gain = tf.reduce_mean(ratio * self._advantage()) + settings.entropy_coef * tf.reduce_mean(policy.entropy())
         gain -= self.model.l2_loss
         kl = tf.reduce_mean(old_policy.kl(policy))
-        self._measure = self._batch_call([gain, kl])
+        self.__measure = self._batch_call([gain, kl])
 
         variables = self.model.trainable_variables
         weights = [v for v, slope in zip(variables, tf.gradients(kl, variables), strict=True) if slope is not None]
         sizes = [weight.shape.num_elements() for weight in weights]
         vector = tf.placeholder(tf.float32, [sum(sizes)], "vector")
-        self._gain_and_gradient = self._batch_call([gain, flat_gradient(gain, weights)])
+        self.__gain_and_gradient = self._batch_call([gain, flat_gradient(gain, weights)])
         # The Fisher matrix is the Hessian of the KL divergence, and its product with a vector needs no matrix.
         product = flat_gradient(tf.reduce_sum(flat_gradient(kl, weights) * vector), weights)
-        self._fisher_times = self._batch_call([product + settings.cg_damping * vector], vector)
+        self.__fisher_times = self._batch_call([product + settings.cg_damping * vector], vector)
 
         old_weights = [old_model.trainable_variables[variables.index(weight)] for weight in weights]
         moves = zip(weights, old_weights, tf.split(vector, sizes), strict=True)
         move = tf.group([weight.assign(old + tf.reshape(part, old.shape)) for weight, old, part in moves])
-        self._move_from_old = self._batch_call([move], vector)
+        self.__move_from_old = self._batch_call([move], vector)
 
         _, value, _ = self.model(batch.observation, training=True)
         value_loss = tf.reduce_mean(ops.value_loss(value, batch.value_target))
@@ -67,21 +67,21 @@ class TRPO(ActorCritic):
     def _before_passes(self, rollout: Sequence[np.ndarray]) -> dict[str, float]:
         """Take the natural gradient's step, halved until it gains and stays within the trust region."""
         settings = self.settings
-        self._keep_old_policy()
-        old_gain, gradient = self._gain_and_gradient(rollout)
+        self.__keep_old_policy()
+        old_gain, gradient = self.__gain_and_gradient(rollout)
         sample = [np.ascontiguousarray(column[:: settings.fisher_every]) for column in rollout]
 
         def fisher_times(vector: np.ndarray) -> np.ndarray:
-            return self._fisher_times(sample, vector)[0]
+            return self.__fisher_times(sample, vector)[0]
 
         direction = conjugate_gradients(fisher_times, gradient, settings.cg_steps)
         predicted_kl = 0.5 * float(direction @ fisher_times(direction))
         for share in (0.5**halving for halving in range(HALVINGS if predicted_kl > 0 else 0)):
-            self._move_from_old(rollout, direction * (share * math.sqrt(settings.max_kl / predicted_kl)))
-            gain, kl = self._measure(rollout)
+            self.__move_from_old(rollout, direction * (share * math.sqrt(settings.max_kl / predicted_kl)))
+            gain, kl = self.__measure(rollout)
             if old_gain <= gain < math.inf and kl <= KL_SLACK * settings.max_kl:
                 return {"policy_objective": float(gain), "kl_divergence_loss": float(kl), "step_share": share}
-        self._move_from_old(rollout, np.zeros_like(gradient))
+        self.__move_from_old(rollout, np.zeros_like(gradient))
         return {"policy_objective": float(old_gain), "kl_divergence_loss": 0.0, "step_share": 0.0}
 
 

@@ -36,11 +36,11 @@ class VPG(ActorCritic):
         entropy = tf.reduce_mean(policy.entropy())
         policy_loss = -tf.reduce_mean(self._advantage() * policy.log_prob(batch.action))
         step = self._minimize(policy_loss - settings.entropy_coef * entropy, self.model, settings.actor_learning_rate)
-        self._policy_step = self._batch_call([policy_loss, entropy, step])
+        self.__policy_step = self._batch_call([policy_loss, entropy, step])
 
         value_loss = tf.reduce_mean(ops.value_loss(value, batch.value_target))
         self._set_update(self._minimize(value_loss, self.model), {"value_loss": value_loss})
 
     def _before_passes(self, rollout: Sequence[np.ndarray]) -> dict[str, float]:
-        policy_loss, entropy = self._policy_step(rollout)
+        policy_loss, entropy = self.__policy_step(rollout)
         return {"policy_loss": float(policy_loss), "entropy_loss": -float(entropy)}

@@ -15,6 +15,7 @@ import numpy as np
 from run_workload import WORKLOADS
 
 from algos import DQN
+from tf1rl.agents.agent import parts_of
 
 SIZE, ROUNDS, SAVES = 1_000_000, 9, 2
 
@@ -26,9 +27,11 @@ def agent_for(workload: str, folder: str | None, **changes: Any) -> DQN:
 
 def fill(agent: DQN) -> None:
     """Repeat one stretch of random play until the replay is full, which is much quicker than playing it all."""
-    agent._group.start()
-    steps = [agent._group.step(agent._action_codec.random(1, agent.rng)) for _ in range(2000)]
-    agent._group.finished.clear()
+    collector = parts_of(agent).collector
+    collector.enter_episodes()
+    steps = [collector.step(collector.action_codec.random(1, agent.rng)) for _ in range(2000)]
+    collector.finished.clear()
+    agent.steps = 0
     for number in range(SIZE):
         agent.replay.add(*steps[number % len(steps)])
 
@@ -61,7 +64,7 @@ def time_saving() -> None:
         print(f"Pong: {(peak_bytes() - before) / len(agent.replay):,.0f} bytes for each of {len(agent.replay):,} steps")
         before = peak_bytes()
         agent.learn(100)  # writes the whole replay, which a real run would have written bit by bit
-        save, seconds = agent._run.save, []
+        save, seconds = parts_of(agent).run.save, []
 
         def timed_save() -> Any:
             started = time.perf_counter()
@@ -69,7 +72,7 @@ def time_saving() -> None:
             seconds.append(time.perf_counter() - started)
             return prefix
 
-        agent._run.save = timed_save  # type: ignore[method-assign]
+        parts_of(agent).run.save = timed_save  # type: ignore[method-assign]
         started = time.perf_counter()
         agent.learn(10 * SIZE, lambda _: len(seconds) < SAVES)
         share = sum(seconds[:SAVES]) / (time.perf_counter() - started)

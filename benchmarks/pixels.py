@@ -11,7 +11,7 @@ import numpy as np
 
 import tf1rl
 from algos import PPO, Keypoint
-from tf1rl.agents.agent import Agent
+from tf1rl.agents.agent import Agent, parts_of
 
 STEPS = 2048
 ONE_PASS: dict[str, Any] = {"n_envs": 1, "rollout_steps": 256, "batch_size": 64, "epochs": 1}
@@ -36,7 +36,7 @@ def time_network(name: str) -> None:
         last = agent.policy.variables
         kernels = [key for key in first if key.endswith("kernel") and "/edge/" not in key]
         moved = sum(not np.array_equal(first[key], last[key]) for key in kernels)
-        loss = agent._update_logs()["loss"]
+        loss = parts_of(agent).updater.logs["loss"]
     print(f"{name} on {env}: {speed:.0f} steps/s, loss {loss:.3g}, {moved} of {len(kernels)} kernels moved", flush=True)
 
 
@@ -50,7 +50,9 @@ def keypoint_errors(agent: Keypoint) -> np.ndarray:
             frames.append(frame)
             truths.append(info["centers"])
             frame, _, is_over, _, info = env.step(env.action_space.sample())
-    found = (agent._find_centers(np.array(frames))[1] + 1) / 2 * (len(frames[0]) - 1)
+    with agent.as_default():
+        centers = agent.detector(agent.observation).centers.eval({parts_of(agent).plan.stored_observation: frames})
+    found = (centers + 1) / 2 * (len(frames[0]) - 1)
     distances = np.linalg.norm(np.array(truths)[:, :, None] - found[:, None], axis=3).mean(axis=0)
     return min((distances[[0, 1], pair] for pair in itertools.permutations(range(found.shape[1]), 2)), key=math.fsum)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,14 +12,39 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf1rl.checkpoints import restoring, saving
+from tf1rl.checkpoints.variables import GraphVariables
 from tf1rl.errors import Error, notify
-from tf1rl.layout import MODEL_FOLDER, checkpoint_name, new_events_suffix
+from tf1rl.layout import MODEL_FOLDER, checkpoint_name
 from tf1rl.nn.slim import patch_slim
 from tf1rl.ops.calls import make_session
 from tf1rl.readers.opening import open_checkpoint
+from tf1rl.run_folder.logs.events import EventLog
 from tf1rl.system.files import PathLike, absolute, shown
 
 SomeBase = TypeVar("SomeBase", bound="Base")
+
+
+class BaseParts:
+    """What a ``Base`` keeps to itself, in its one private attribute, so that a subclass is free to use any other."""
+
+    variables: GraphVariables
+
+    def __init__(self) -> None:
+        self.events = EventLog()
+
+
+def part_attribute(path: str) -> Any:
+    """A public attribute whose value belongs to a part. ``path`` leads to it from ``_tf1rl``."""
+    owner, _, name = f"_tf1rl.{path}".rpartition(".")
+
+    def assign(base: "Base", value: Any) -> None:
+        try:
+            part = operator.attrgetter(owner)(base)
+        except AttributeError:  # the constructor has yet to make that part, and overrules what is set before it
+            return
+        setattr(part, name, value)
+
+    return property(operator.attrgetter(f"{owner}.{name}"), assign)
 
 
 class Base(ABC):
@@ -28,11 +54,14 @@ class Base(ABC):
     restores the newest checkpoint under ``save_path`` if there is one.
     """
 
+    sess: tf.Session
+    summary: tf.Tensor | None
+    saver: tf.train.Saver = part_attribute("variables.saver")
+
     def __init__(self, save_path: PathLike | None = None, seed: int | None = None) -> None:
         self.save_path = None if save_path is None else str(absolute(save_path))
         self.graph = _new_graph()
         self.graph.seed = seed
-        self._writer: tf.summary.FileWriter | None = None
         patch_slim()
         with self.graph.as_default():
             tf.get_variable_scope().set_use_resource(True)
@@ -41,8 +70,7 @@ class Base(ABC):
                 "global_step", [], tf.int32, tf.zeros_initializer(), trainable=False, collections=collections
             )
             self.increment_global_step = self.global_step.assign_add(1)
-            self._build()
-            self._prepare()
+            self._tf1rl_build()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -70,16 +98,13 @@ class Base(ABC):
     @property
     def writer(self) -> tf.summary.FileWriter:
         """A summary writer on ``save_path``. It opens its file, which holds the graph, on first use."""
-        if self._writer is None:
-            folder = self._save_folder("write summaries")
-            with self.as_default():
-                self._writer = tf.summary.FileWriter(str(folder), self.graph, filename_suffix=new_events_suffix())
-        return self._writer
+        return self._tf1rl.events.writer(save_folder(self, "write summaries"), self.graph)
 
     def save_model(self) -> str:
         """Write ``<save_path>/model/model-<global_step>``, keep the newest five, and return the prefix."""
-        directory = self._save_folder("save") / MODEL_FOLDER
-        return str(saving.commit(directory, checkpoint_name(self.sess.run(self.global_step)), self._write_variables))
+        directory = save_folder(self, "save") / MODEL_FOLDER
+        write = functools.partial(self._tf1rl.variables.write, self.sess)
+        return str(saving.commit(directory, checkpoint_name(self.sess.run(self.global_step)), write))
 
     def load_model(self) -> bool:
         """Restore the newest checkpoint under ``save_path``, and return whether there was one."""
@@ -90,7 +115,9 @@ class Base(ABC):
             notify(f"there is no checkpoint in {shown(directory)}, so the variables keep their values.")
             return False
         prefix, values = restoring.newest_readable(prefixes, restoring.read_variables)
-        report = self._assign(_with_step(values, saving.step_of(prefix)), prefix)
+        report = restoring.assign(
+            self.sess, self._tf1rl.variables.all(), _with_step(values, saving.step_of(prefix)), prefix
+        )
         notify(f"restored {shown(prefix)}.{report}")
         return True
 
@@ -106,13 +133,14 @@ class Base(ABC):
         contents = open_checkpoint(source)
         values = restoring.renamed(contents.variables, rename)
         # The step alone must not make a file that shares no name with this graph count as a partial fit.
-        report = self._assign(values if partial else _with_step(values, contents.step), source, partial)
+        values = values if partial else _with_step(values, contents.step)
+        report = restoring.assign(self.sess, self._tf1rl.variables.all(), values, source, partial)
         notify(f"restored {len(report.restored)} variables from {shown(source)}.{report}")
         return report
 
     def close(self) -> None:
         """Free the session and the summary writer."""
-        self._close_writer()
+        self._tf1rl.events.close()
         self.sess.close()
 
     def __enter__(self: SomeBase) -> SomeBase:
@@ -121,45 +149,30 @@ class Base(ABC):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _build(self) -> None:
-        self._build_network()
-        self._build_algorithm()
-
     def _prepare(self) -> None:
-        self.summary = tf.summary.merge_all()
-        self._make_saver()
-        self._start_session()
+        """Make the Saver and the session, and resume."""
+        start_session(self, self._tf1rl)
         self.load_model()
 
-    def _start_session(self, threads: int | None = None) -> None:
-        self.sess = make_session(self.graph, threads)
-        self.sess.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
+    def _tf1rl_build(self) -> None:
+        self._tf1rl = BaseParts()
+        self._build_network()
+        self._build_algorithm()
+        self._prepare()
 
-    def _make_saver(self) -> None:
-        self._checkpoint_writer = saving.CheckpointWriter(self._variables())
-        self.saver = self._checkpoint_writer.saver
 
-    def _variables(self) -> list[tf.Variable]:
-        return list(self.graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES))
+def start_session(base: Base, parts: BaseParts, threads: int | None = None) -> None:
+    """Give a ``Base`` whose graph is built its ``summary``, ``saver`` and ``sess``, and initialise the variables."""
+    base.summary = tf.summary.merge_all()
+    parts.variables = GraphVariables(base.graph)
+    base.sess = make_session(base.graph, threads)
+    base.sess.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
 
-    def _write_variables(self, prefix: Path) -> None:
-        with self.as_default():
-            if len(self._variables()) != self._checkpoint_writer.variable_count:  # made after the constructor
-                self._make_saver()
-            self._checkpoint_writer.write(self.sess, prefix)
 
-    def _assign(self, values: restoring.Arrays, source: Path, partial: bool = False) -> restoring.RestoreReport:
-        return restoring.assign(self.sess, self._variables(), values, source, partial)
-
-    def _save_folder(self, action: str) -> Path:
-        if self.save_path is None:
-            raise Error(f"Cannot {action}: this {type(self).__name__} was made without a save_path.")
-        return Path(self.save_path)
-
-    def _close_writer(self) -> None:
-        if self._writer is not None:
-            writer, self._writer = self._writer, None
-            writer.close()
+def save_folder(base: Base, action: str) -> Path:
+    if base.save_path is None:
+        raise Error(f"Cannot {action}: this {type(base).__name__} was made without a save_path.")
+    return Path(base.save_path)
 
 
 def _new_graph() -> tf.Graph:

@@ -15,6 +15,7 @@ from algos import A2C, C51, DDPG, DQN, DRQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
 from algos.bounded import BoundedActor
 from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
+from tf1rl.agents.agent import parts_of
 from tf1rl.ops.calls import Call
 
 each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -197,7 +198,10 @@ def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
     # Adam magnifies rounding in a gradient that should be 0, such as that of a bias before a batch norm.
     agents = [small(algorithm, xla=xla, adam_epsilon=1e-4, **settings).learn(steps) for xla in (True, False)]
     compiled, plain = (agent.policy.variables for agent in agents)
-    assert [(agent.updates, bool(agent._updater._compiled)) for agent in agents] == [(10, True), (10, False)]
+    assert [(agent.updates, bool(parts_of(agent).plan.train_step._compiled)) for agent in agents] == [
+        (10, True),
+        (10, False),
+    ]
     for name, value in compiled.items():
         np.testing.assert_allclose(value, plain[name], rtol=1e-5, atol=1e-5, err_msg=name)
     assert not capsys.readouterr().err
@@ -207,7 +211,7 @@ def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
 def test_heavy_convolutions_are_left_to_tensorflows_own_kernels(network, is_compiled):
     screens = spaces.Box(0, 255, (84, 84, 4), np.uint8)
     agent = small(PPO, Match(observation_space=screens), network=network, batch_size=32)
-    assert bool(agent._updater._compiled) == is_compiled
+    assert bool(parts_of(agent).plan.train_step._compiled) == is_compiled
 
 
 def test_a_convolutional_policy_acts_alike_compiled_and_plain(capsys):
@@ -215,7 +219,7 @@ def test_a_convolutional_policy_acts_alike_compiled_and_plain(capsys):
     agents = [small(PPO, Match(observation_space=pictures), xla=xla) for xla in (True, False)]
     for agent in agents:
         agent.learn(30)
-    compiled, plain = (agent._rollout_arrays().action for agent in agents)
+    compiled, plain = (parts_of(agent).loop.open_rollout().action for agent in agents)
     np.testing.assert_array_equal(compiled, plain)
     assert len(np.unique(plain)) == 2
     assert "XLA" not in capsys.readouterr().err
@@ -225,9 +229,12 @@ def test_a_convolutional_policy_acts_alike_compiled_and_plain(capsys):
 def test_a_small_policy_acts_in_numpy_and_never_on_stale_weights(algorithm, env):
     agent = small(algorithm, env, normalize_observations=algorithm is PPO).learn(10)
     output = next(
-        tensor for name, tensor in agent._acting.outputs.items() if name in ("q_values", "mean", "actions_unit")
+        tensor for name, tensor in agent.policy.acting.outputs.items() if name in ("q_values", "mean", "actions_unit")
     )
-    quick, plain = agent._prepare_call([output], observed=True), Call(agent.sess, [output], agent._inputs[:1])
+    quick, plain = (
+        parts_of(agent).calls._prepare_observed([output]),
+        Call(agent.sess, [output], agent.policy.acting.inputs),
+    )
     assert quick._quick_size == 1
     with agent.as_default():
         shift = tf.group([variable.assign_add(tf.fill(variable.shape, 0.01)) for variable in tf.trainable_variables()])
@@ -237,7 +244,7 @@ def test_a_small_policy_acts_in_numpy_and_never_on_stale_weights(algorithm, env)
         agent.sess.make_callable(shift),
         agent._call([shift]),
     ]
-    observation, seen = agent._group.observations.copy(), set()
+    observation, seen = parts_of(agent).collector.observations.copy(), set()
     for change in [lambda: None, *changes]:
         change()
         (value,) = quick(agent.rng, observation)
@@ -330,7 +337,7 @@ def test_a_checkpoint_is_a_plain_saver_checkpoint(tmp_path):
     with tf.Graph().as_default(), tf.Session() as sess:
         tf.train.import_meta_graph(prefix + ".meta").restore(sess, prefix)
         assert sess.run(tf.train.get_global_step()) == 100
-        q_values = sess.run(agent._acting.outputs["q_values"].name, {"observation:0": np.ones((1, 4))})
+        q_values = sess.run(agent.policy.acting.outputs["q_values"].name, {"observation:0": np.ones((1, 4))})
     assert_close(q_values, agent.policy.outputs(np.ones((1, 4)))["q_values"])
 
 

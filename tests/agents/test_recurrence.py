@@ -9,8 +9,9 @@ from toy_envs import Recall
 
 import tf1rl
 from algos import DRQN, PPO
-from tf1rl.agents.on_policy import _windows
+from tf1rl.agents.agent import parts_of
 from tf1rl.play.exporting import export
+from tf1rl.training.loops.on_policy import window_rows
 
 TASK = "tf1rl/CartPoleNoVelocity-v1"
 SETTINGS = {
@@ -81,13 +82,16 @@ def test_episodes_played_side_by_side_equal_those_played_alone():
 def test_ppo_unrolls_to_the_very_policy_that_acted():
     """Across many episodes' ends in every window, so a state that crossed one would show."""
     agent = small(RecurrentPPO, Recall, n_envs=3, epochs=1, batch_size=96, xla=False)
-    rng, kernel = np.random.default_rng(0), next(v for v in agent._variables() if "policy/output/kernel" in v.name)
+    rng, kernel = (
+        np.random.default_rng(0),
+        next(v for v in parts_of(agent).variables.all() if "policy/output/kernel" in v.name),
+    )
     agent.sess.run(kernel.initializer, {kernel.initializer.inputs[1]: 5 * rng.normal(size=kernel.shape)})
-    assert agent.learn(96)._update_logs()["approx_kl"] < 1e-9
+    assert parts_of(agent.learn(96)).updater.logs["approx_kl"] < 1e-9
 
 
 def test_windows_are_steps_of_one_environment():
-    assert _windows(5, 2, 3).tolist() == [[0, 2, 4], [1, 3, 5], [4, 6, 8], [5, 7, 9]]
+    assert window_rows(5, 2, 3).tolist() == [[0, 2, 4], [1, 3, 5], [4, 6, 8], [5, 7, 9]]
     with pytest.raises(tf1rl.Error, match="multiples of window_size"):
         small(PPO, recurrent=True, window_size=5)
 
@@ -115,5 +119,5 @@ def test_drqn_loss_is_the_formula_on_the_acting_network(settings):
             best = np.argmax((online if agent.settings.double else old)[later])
             chosen = online[agent.settings.burn_in + time][window.action[time]]
             errors.append(window.reward[time] + window.discount[time] * old[later][best] - chosen)
-    agent._update(windows, 1)
-    assert_close(agent._update_logs()["loss"], 0.5 * np.mean(np.square(errors)))
+    parts_of(agent).updater.update(windows._asdict(), 1, 0.0)
+    assert_close(parts_of(agent).updater.logs["loss"], 0.5 * np.mean(np.square(errors)))

@@ -5,15 +5,16 @@ from helpers import small
 
 import tf1rl
 from algos import A2C, SAC
+from tf1rl.agents.agent import parts_of
 
 
 def test_the_temperature_is_the_learned_one_unless_another_is_given(folder):
     with small(SAC, save_path=folder, learning_rate=0.05, random_steps=45) as old:
-        learned = old.learn(100)._update_logs()["ent_coef"]
+        learned = parts_of(old.learn(100)).updater.logs["ent_coef"]
     assert learned < 0.9
     for given, expected in (({}, pytest.approx(learned, rel=0.06)), ({"temperature": 0.01}, pytest.approx(0.01))):
         agent = small(SAC, init_from=folder, learn_temperature=False, **given).learn(50)
-        assert agent._update_logs()["ent_coef"] == expected
+        assert parts_of(agent).updater.logs["ent_coef"] == expected
         assert (agent.settings.temperature, agent.settings.random_steps) == (expected, None)
 
 

@@ -5,6 +5,7 @@ from toy_envs import Constant, Match
 
 import tf1rl
 from algos import DQN
+from tf1rl.agents.agent import parts_of
 
 ONES = np.ones((2, 1))
 DATAS = ONES, [0, 1], [1.0, 0.5], [False, True], ONES
@@ -104,7 +105,7 @@ def test_noise_is_fresh_in_each_pass_and_off_in_evaluation(kind):
     assert {agent._explore(one)[0] for _ in range(50)} == {0, 1}
     assert len({agent.policy.outputs(one)["q_values"].tobytes() for _ in range(5)}) == 1
     assert len({agent.train(DATAS, 1, 2)["q_value"] for _ in range(5)}) == 5
-    passes = {noise.placeholder.name.split("/")[0] for noise in agent._updater._noises}
+    passes = {noise.placeholder.name.split("/")[0] for noise in parts_of(agent).plan.train_step._noises}
     assert len(passes) == 3  # the online network twice, and the target
 
 

@@ -7,6 +7,7 @@ from toy_envs import Constant
 
 from algos import SAC
 from algos.sac import squashed
+from tf1rl.agents.agent import parts_of
 from tf1rl.distributions import Normal
 
 
@@ -41,4 +42,4 @@ def test_the_entropy_is_that_of_actions_in_the_unit_range(limit):
 @pytest.mark.parametrize(("target_entropy", "rises"), [(-3, False), (3, True)])
 def test_the_temperature_moves_towards_the_wanted_entropy(target_entropy, rises):
     agent = small(SAC, temperature=0.5, target_entropy=target_entropy, learning_rate=0.01).learn(100)
-    assert np.sign(agent._update_logs()["ent_coef"] - 0.5) == (1 if rises else -1)
+    assert np.sign(parts_of(agent).updater.logs["ent_coef"] - 0.5) == (1 if rises else -1)

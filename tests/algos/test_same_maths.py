@@ -43,7 +43,8 @@ def distances(case, tmp_path, **changes):
 
     agent, data = recorded(0), np.load(UPDATES / f"{case}.npz")
     agent.rng = SimpleNamespace(permutation=np.arange, standard_normal=lambda shape, dtype: data["noise"])
-    names = [variable.op.name for module in agent._trained_modules for variable in module.trainable_variables]
+    weights = [variable.op.name for variable in agent.graph.get_collection("trainable_variables")]
+    names = [name for name in weights if not name.startswith(("target", "old_model"))]  # which start as copies
     found = []
     for number in range(3):
         s, a, r, done, next_s = (data[key][number] for key in ("s", "a", "r", "done", "next_s"))

@@ -124,7 +124,7 @@ def test_exports_give_the_policys_outputs_without_tf1rl(recorded, tmp_path, caps
         policy, out = tf1rl.load(source), tmp_path / f"export{number}"
         policy.observation_space.seed(0)
         raw = [policy.observation_space.sample() for _ in range(5)]
-        observations = policy._acting.observation_codec.encode_batch(raw)
+        observations = policy.acting.observation_codec.encode_batch(raw)
         expected = {**policy.outputs(raw), "action": policy.get_action(raw)}
         np.savez(f"{out}-expected", observations=observations, **expected)
         for name in (out, f"{out}.onnx", f"{out}.npz"):

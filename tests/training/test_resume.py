@@ -19,6 +19,7 @@ from algos import A2C, C51, DDPG, DQN, DRQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
 from examples.quantile_dqn import QuantileDQN
 from examples.slim_network import features
 from tf1rl import nn
+from tf1rl.agents.agent import parts_of
 from tf1rl.agents.registry import find_algorithm
 from tf1rl.training import collector
 
@@ -197,7 +198,7 @@ def test_an_episode_that_cannot_be_replayed_is_closed_as_truncated(algorithm, re
     assert_same_variables(agent.policy.variables | {"global_step": expected["global_step"]}, expected)
     assert [row["l"] for row in rows(folder / "0.monitor.csv")] == ["30", "20"]
     if algorithm is PPO:
-        assert np.flatnonzero(agent._rollout_arrays().truncated).tolist() == [17]
+        assert np.flatnonzero(parts_of(agent).loop.open_rollout().truncated).tolist() == [17]
     else:
         sample = agent.replay.sample(2000, agent.rng)
         assert_close(np.unique(sample.discount[sample.slot == 49]), [0.99])

@@ -9,10 +9,11 @@ from toy_envs import Constant, Counter, Faulty
 
 import tf1rl
 from algos import DQN, PPO
+from tf1rl.agents.agent import parts_of
 
 
 def workers_of(agent):
-    return [psutil.Process(channel._process.pid) for channel, _, _ in agent._workers._shares]
+    return [psutil.Process(channel._process.pid) for channel, _, _ in parts_of(agent).collector.workers._shares]
 
 
 @pytest.mark.parametrize(

@@ -13,32 +13,23 @@ from gymnasium import spaces
 
 from tf1rl import nn
 from tf1rl.agents import recording
-from tf1rl.agents.setup import NetworkLike, require_fitting_actions, set_up, start_workers
-from tf1rl.base import Base
-from tf1rl.envs.making import EnvLike, names_code
-from tf1rl.envs.preprocessing import Preprocessor
-from tf1rl.envs.spaces import ActionCodec, ObservationCodec, summary
-from tf1rl.errors import Error, notify
+from tf1rl.agents.parts import AgentParts
+from tf1rl.agents.setup import NetworkLike, set_up
+from tf1rl.base import Base, part_attribute, save_folder, start_session
+from tf1rl.envs.making import EnvLike
 from tf1rl.module import Module
 from tf1rl.nn.encoders import ACTIVATIONS, Observation
 from tf1rl.nn.initializers import Initializer
-from tf1rl.ops.calls import Call, RawCall
+from tf1rl.ops.calls import RawCall
 from tf1rl.ops.optimize import gradient_step
-from tf1rl.ops.scopes import name_of
-from tf1rl.ops.subgraphs import Fetch, extract, stateful_random_ops, upstream
-from tf1rl.play.inference import Policy, Task
+from tf1rl.ops.subgraphs import Fetch
 from tf1rl.replay import UniformReplay
-from tf1rl.run_folder.acting_graph import ActingGraph
 from tf1rl.run_folder.folder import RunFolder
 from tf1rl.system.files import PathLike, absolute
-from tf1rl.training.collector import EnvGroup, Step
-from tf1rl.training.run import Run
-from tf1rl.training.runner import Callback, Learner
+from tf1rl.training.loops.base import Loop, LoopParts
 from tf1rl.training.settings import AgentSettings
-from tf1rl.training.updater import Updater
-from tf1rl.workers.env_workers import Workers
 
-_RECURRENT_STATE = "tf1rl.recurrent_state"
+Callback = Callable[[Any], object]
 
 
 class Agent(Base):
@@ -58,13 +49,21 @@ class Agent(Base):
     default_env: ClassVar[str] = "CartPole-v1"
     presets: ClassVar[Path | None] = None
     """A YAML file that maps an environment's id, or ``atari``, to tuned settings."""
+    blueprint_kind: ClassVar[str | None] = None
+    """The kind of ``Blueprint`` that ``init_from`` can put into a bundled algorithm's networks."""
 
-    _kind: ClassVar[str | None] = None
-    """The kind of ``Blueprint`` that ``init_from`` can put into this algorithm's networks."""
-
-    settings: Settings
+    settings: Settings = part_attribute("settings")
+    """The values that this agent trains with."""
+    rng: np.random.Generator = part_attribute("rng")
+    """The generator of all of training's randomness. It is saved and restored with the run."""
+    steps: int = part_attribute("collector.steps")
+    """Environment steps so far."""
+    updates: int = part_attribute("updater.updates")
+    """Gradient steps so far."""
     replay: UniformReplay | None = None
-    _state_input: tf.Tensor | None
+
+    # Only the public names, the hooks and what starts with _tf1rl are ours. Every other name is a subclass's to use.
+    _tf1rl: AgentParts[Any]
 
     def __init__(
         self,
@@ -82,23 +81,18 @@ class Agent(Base):
     ) -> None:
         folder = None if save_path is None else RunFolder(absolute(save_path), fresh)
         saved, path = (folder.saved, folder.path) if folder else (None, None)
-        self._setup = set_up(type(self), env, preset, network, settings, saved, path)
-        self.settings, self.quiet = self._setup.settings, quiet
-        self.env, self.env_name, self.gamma = self._setup.first_env, self._setup.source.name, self.settings.gamma
-        self._given_writer, self.disable_record, self.initialized = writer, disable_record, False
-        self.steps = self.updates = 0
+        setup = set_up(type(self), env, preset, network, settings, saved, path)
+        self._tf1rl = AgentParts(setup, folder, writer)
+        self.env, self.env_name, self.gamma = setup.first_env, setup.source.name, self.settings.gamma
+        self.observation_space, self.action_space = self.env.observation_space, self.env.action_space
+        self.quiet, self.disable_record, self.initialized = quiet, disable_record, False
         self.state: dict[str, Any] = {}
         """Whatever else an algorithm changes while it trains. It is saved and restored with the run."""
-        self.rng, episode_seeds = np.random.default_rng(self.settings.seed).spawn(2)
-        self._run = Run(self, folder)
-        self._learner = Learner(self, self._run)
-        self._envs = [self._setup.first_env]
-        self._workers: Workers | None = None
         try:
-            self._adopt_environments(episode_seeds, ray)
+            self._tf1rl.start_environments(type(self), ray)
             super().__init__(save_path, self.settings.seed)
         except BaseException:
-            self._release()
+            self._tf1rl.resources.close()
             raise
 
     def learn(self, steps: int | None = None, callback: Callback | None = None) -> "Agent":
@@ -106,7 +100,9 @@ class Agent(Base):
 
         ``callback(agent)`` is called after every step, and stops the training by returning False.
         """
-        self._learner.learn(steps, callback)
+        if self._tf1rl.runner.set_target(steps):
+            self.initialized = True
+            self._tf1rl.runner.learn(None if callback is None else functools.partial(callback, self), self.quiet)
         return self
 
     def get_action(self, observations: Any, deterministic: bool = True) -> np.ndarray:
@@ -115,33 +111,33 @@ class Agent(Base):
 
     def record_scalar(self, identifier: str, value: Any, step: int) -> None:
         """Log to the ``writer`` given, which is like tensorboardX's, or TensorFlow's default one, or the run's."""
-        recording.record(self, "scalar", identifier, value, step)
+        if not self.disable_record:
+            recording.record(self._tf1rl, "scalar", identifier, value, step)
 
     def record_image(self, identifier: str, image: Any, step: int) -> None:
         """As ``record_scalar``. A given writer gets the image untouched; the others take bytes or floats in [0, 1]."""
-        recording.record(self, "image", identifier, image, step)
+        if not self.disable_record:
+            recording.record(self._tf1rl, "image", identifier, image, step)
 
     def save_model(self) -> str:
         """Write a checkpoint that the run can go on from exactly, and return its prefix."""
-        self._save_folder("save")
-        return str(self._run.save())
+        save_folder(self, "save")
+        return str(self._tf1rl.run.save())
 
     def load_model(self) -> bool:
         """Go back to the newest checkpoint in the run folder, and return whether there was one."""
-        return self._run.resume()
+        return self._tf1rl.run.resume(self.quiet)
 
     def close(self) -> None:
         """Save what ``train`` has changed, then free the run folder, the environments and the session."""
-        try:
-            self._run.give_way()
-        finally:
-            self._release()
+        with self._tf1rl.resources:
+            self._tf1rl.run.hand_over()
 
     # What an algorithm builds with. `self.observation`, `self.batch` and `self.progress` are its inputs.
 
     def _encode(self, observation: Observation, training: bool, initializer: Initializer | None = None) -> tf.Tensor:
         """The chosen ``network`` and ``trunk``, which give one row of features for each observation."""
-        x = self._setup.encoder.build(observation, training, initializer)
+        x = self._tf1rl.setup.encoder.build(observation, training, initializer)
         for width in self.settings.trunk:
             x = nn.dense(x, width, ACTIVATIONS[self.settings.trunk_activation], kernel_initializer=initializer)
         return x
@@ -162,7 +158,6 @@ class Agent(Base):
     def _minimize(self, loss: tf.Tensor, module: Module, learning_rate: float | None = None) -> tf.Operation:
         """A step on one network, with its regularisers and batch-norm updates. Another rate decays in proportion."""
         settings = self.settings
-        self._trained_modules.append(module)
         rate = self._schedule(settings.learning_rate, settings.final_learning_rate)
         if learning_rate is not None:
             rate *= learning_rate / settings.learning_rate
@@ -173,9 +168,7 @@ class Agent(Base):
 
     def _keep_state(self, size: int) -> tf.Tensor:
         """A recurrent policy's state, ``[batch, size]``. It is zero when an episode starts, and then ``next_state``."""
-        self._state_input = tf.placeholder(tf.float32, [None, size], "state")
-        self.state[_RECURRENT_STATE] = np.zeros((self.settings.n_envs, size), np.float32)
-        return self._state_input
+        return self._tf1rl.plan.keep_state(size)
 
     def _set_policy(
         self,
@@ -186,31 +179,18 @@ class Agent(Base):
         **outputs: tf.Tensor,
     ) -> None:
         """Declare the deterministic action, the stochastic one, and the tensors that ``outputs`` reports."""
-        if (next_state is None) != (self._state_input is None):
-            raise Error(
-                "A recurrent policy calls _keep_state, and gives _set_policy its next_state. Do both or neither."
-            )
-        codec = self._action_codec
-        action, sample = (tf.cast(tensor, codec.dtype) for tensor in (action, action if sample is None else sample))
-        for tensor in (action, sample):
-            if not tensor.shape.is_compatible_with([None, *codec.shape]):
-                wanted = [None, *codec.shape]
-                raise Error(f"Actions of {summary(codec.space)} need the shape {wanted}, but have {tensor.shape}.")
-        outputs = {name: tf.convert_to_tensor(tensor) for name, tensor in outputs.items()}
-        codecs, states = (self._observation_codec, codec), (self._state_input, next_state)
-        self._acting = ActingGraph(self._stored_observation, action, sample, outputs, *codecs, *states)
+        self._tf1rl.plan.set_policy(action, action if sample is None else sample, next_state, outputs)
 
     def _call(self, fetches: Sequence[Fetch], observed: bool = False) -> RawCall:
         """A quick function that runs ``fetches``, on a batch of observations if ``observed``, and feeds their noise.
 
         If they need the recurrent state, a call is one step of every environment, and moves that state on.
         """
-        call = self._deferred(fetches, lambda: self._prepare_call(fetches, observed))
-        return lambda *observations: call()(self.rng, *observations)
+        return self._tf1rl.calls.add_observed(fetches) if observed else self._tf1rl.calls.add(fetches)
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
         """The actions to take while training. By default, the policy's stochastic ones."""
-        return self._sample(observations)[0]
+        return self._tf1rl.sample(observations)[0]
 
     def _logs(self) -> Mapping[str, float]:
         """Values from outside the graph for each row of the logs, always under the same keys."""
@@ -219,162 +199,35 @@ class Agent(Base):
     @property
     def fraction_done(self) -> float:
         """The value of the ``progress`` placeholder: 0 at the start, and 1 from the horizon on."""
-        return min(1.0, self.steps / (self.settings.horizon or self.settings.steps))
+        return self._tf1rl.collector.fraction_done
 
     @property
     def episode_starts(self) -> list[bool]:
         """For each environment, whether the next action is an episode's first."""
-        return self._group.at_episode_start()
-
-    # What each of the two loops supplies.
+        return self._tf1rl.collector.at_episode_start()
 
     @abstractmethod
-    def _build_batch(self) -> None:
-        """Make the placeholders of a minibatch."""
+    def _tf1rl_loop(self, parts: LoopParts) -> Loop:
+        """The off-policy loop, or the on-policy one."""
 
-    @abstractmethod
-    def _advance(self) -> None:
-        """Step every environment once, and make the updates that are then due."""
-
-    @abstractmethod
-    def _end_episode(self, env: int) -> None:
-        """Count the last step of an environment as truncated."""
-
-    def _weights_change_seldom(self) -> bool:
-        """Whether several steps of the environments pass between two changes."""
-        return True
-
-    def _get_loop_state(self) -> dict[str, Any]:
+    def _tf1rl_roles(self) -> Mapping[str, str]:
+        """For ``init_from``, the scope of the layers that take each part of a ``Blueprint``."""
         return {}
 
-    def _set_loop_state(self, state: Mapping[str, Any]) -> None:
-        pass
+    def _tf1rl_build(self) -> None:
+        parts = self._tf1rl
+        parts.begin_graph(type(self).__name__, self.global_step, lambda batch: self._explore(batch), self._tf1rl_loop)
+        self.observation, self.progress, self.batch = parts.plan.observation, parts.plan.progress, parts.loop.batch
+        self._build_network()
+        self._build_algorithm()
+        parts.finish_graph()
+        start_session(self, parts, self.settings.threads)
+        parts.connect(self.sess, lambda: self.state, lambda: self._logs())
+        self.policy = parts.policy
+        parts.start_from_earlier_agent(self._tf1rl_roles)  # before the folder is touched, since this may be refused
+        self.load_model()
 
-    def _start_fresh(self) -> None:
-        """Called once the variables have their first values."""
 
-    # The inside.
-
-    def _adopt_environments(self, episode_seeds: np.random.Generator, ray: str | None) -> None:
-        env, source, settings = self._setup.first_env, self._setup.source, self.settings
-        self.observation_space, self.action_space = env.observation_space, env.action_space
-        require_fitting_actions(type(self), self._setup)
-        codecs = ObservationCodec(self.observation_space), ActionCodec(self.action_space)
-        self._observation_codec, self._action_codec = codecs
-        self._workers = start_workers(source, settings, ray)
-        while self._workers is None and len(self._envs) < settings.n_envs:
-            self._envs.append(source.make(settings, settings.env_kwargs))
-        clips_rewards = source.is_atari and settings.clip_rewards
-        self._group = EnvGroup(self._workers or self._envs, *codecs, episode_seeds, clips_rewards)
-
-    def _build(self) -> None:
-        self._fetched: list[Fetch] = []
-        self._unprepared_calls: list[Callable[[], object]] = []
-        self._state_input = None
-        self._trained_modules: list[Module] = []
-        standardise, clip = self.settings.normalize_observations, self.settings.observation_clip
-        self._preprocessor = Preprocessor(
-            self._observation_codec, standardise, clip, not self._setup.encoder.takes_codes
-        )
-        self._stored_observation = self._preprocessor.placeholder("observation")
-        self.observation = self._preprocessor(self._stored_observation)
-        self.progress = tf.placeholder(tf.float32, [], "progress")
-        self._build_batch()
-        super()._build()
-        self._require_declared(_acting="_set_policy", _updater="_set_update")
-        self._sample = self._call([self._acting.sample], observed=True)
-        if random_ops := stateful_random_ops(extract([*self._fetched, *self._acting.fetches])):
-            notify(
-                f"{random_ops[0]} draws random numbers inside TensorFlow, so a resumed run is not exact, and an update "
-                "that needs it is not compiled. fed_noise and fed_sample avoid both."
-            )
-
-    def _deferred(self, fetches: Sequence[Fetch], prepare: Callable[[], RawCall]) -> Callable[[], RawCall]:
-        """The hooks run before there is a session, so their calls are prepared once it has started."""
-        self._fetched += fetches
-        self._unprepared_calls.append(call := functools.cache(prepare))
-        return call
-
-    def _prepare_call(self, fetches: Sequence[Fetch], observed: bool) -> RawCall:
-        is_a_step = observed and self._state_input is not None and self._state_input.op in upstream(fetches)
-        if is_a_step:
-            call = Call(self.sess, [*fetches, self._acting.next_state], self._acting.inputs)
-        else:
-            call = Call(self.sess, fetches, [self._stored_observation] if observed else [])
-        if observed and self.settings.xla:
-            with self.graph.as_default():
-                call.speed_up(self.settings.n_envs, self._weights_change_seldom())
-
-        def step(rng: np.random.Generator, observations: np.ndarray) -> Sequence[np.ndarray]:
-            *results, self.state[_RECURRENT_STATE] = call(rng, observations, self._recurrent_state())
-            return results
-
-        return step if is_a_step else call
-
-    def _recurrent_state(self) -> np.ndarray:
-        """What the policy remembers in each environment, as it meets the observation there."""
-        return np.where(np.array(self.episode_starts)[:, None], np.float32(0), self.state[_RECURRENT_STATE])
-
-    def _statistics_update(self) -> Callable[..., object]:
-        return self._call([self._preprocessor.update(self._stored_observation)], observed=True)
-
-    def _require_declared(self, **hooks: str) -> None:
-        for attribute, hook in hooks.items():
-            if not hasattr(self, attribute):
-                raise Error(f"{type(self).__name__} must call self.{hook}(...) while it builds its graph.")
-
-    def _declare_update(
-        self, train_op: Fetch, logs: Mapping[str, tf.Tensor], errors: tf.Tensor | None, **shape: Any
-    ) -> None:
-        train_op = tf.group(train_op)
-        if not logs:
-            raise Error("_set_update needs at least one value to log, such as the loss, in order to notice a NaN.")
-        if self.global_step.op in upstream([train_op]):
-            raise Error("An agent sets global_step only when it saves. Use self.progress, or a counter of your own.")
-        self._fetched.append(train_op)
-        self._updater = Updater(train_op, logs, errors, progress=self.progress, xla=self.settings.xla, **shape)
-
-    def _start_session(self, threads: int | None = None) -> None:
-        settings = self.settings
-        settings.threads = settings.threads or self._updater.threads
-        super()._start_session(settings.threads)
-        self._updater.connect(self.sess)
-        while self._unprepared_calls:  # now, so that the graph does not grow later
-            self._unprepared_calls.pop()()
-        source = self._setup.source
-        task = Task(source.name, settings.env_kwargs, settings)
-        self.policy = Policy(self.sess, self._acting, task, self._variable_values, settings.seed)
-        if names_code(source.name):
-            self.policy.default_env = functools.partial(source.make, settings, settings.env_kwargs)
-        self._start_fresh()
-        if self._setup.warm_start is not None:  # before the folder is touched, since this may yet be refused
-            self._setup.warm_start.apply(self)
-            self._run.history.reported_steps = -1  # so that the first report, with its evaluation, is due at step 0
-
-    def _variable_values(self) -> dict[str, np.ndarray]:
-        return dict(self.sess.run({name_of(variable): variable for variable in self._variables()}))
-
-    def _step_environments(self, actions: np.ndarray) -> Step:
-        step = self._group.step(np.array(actions, self._action_codec.dtype))
-        self.steps += len(actions)
-        return step
-
-    def _update(self, columns: Sequence[np.ndarray], count: int) -> np.ndarray:
-        result = self._updater.run(columns, count, self.fraction_done, self.rng)
-        self.updates += count
-        return result
-
-    def _update_logs(self) -> dict[str, float]:
-        """What the last update logged, or nothing before the first."""
-        values = () if self._updater.logs is None else self._updater.logs.tolist()
-        return dict(zip(self._updater.log_names, values, strict=False))
-
-    def _release(self) -> None:
-        self._run.release()
-        self._learner.close()
-        if self._workers is not None:
-            self._workers.close()
-        while self._envs:
-            self._setup.source.close(self._envs.pop())
-        if hasattr(self, "sess"):
-            super().close()
+def parts_of(agent: Agent) -> AgentParts[Any]:
+    """For the commands and benchmarks, which need more than an agent's public names."""
+    return agent._tf1rl  # noqa: SLF001

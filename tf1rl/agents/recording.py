@@ -2,32 +2,28 @@
 
 import io
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 
+from tf1rl.agents.parts import AgentParts
 from tf1rl.errors import InvalidValue
 
-if TYPE_CHECKING:
-    from tf1rl.agents.agent import Agent
 
-
-def record(agent: "Agent", kind: str, identifier: str, value: Any, step: int) -> None:
-    if agent.disable_record:
-        return
+def record(parts: AgentParts[Any], kind: str, identifier: str, value: Any, step: int) -> None:
     value = _number(value) if kind == "scalar" else value
-    if agent._given_writer is not None:
-        getattr(agent._given_writer, f"add_{kind}")(identifier, value, step)
+    if parts.given_writer is not None:
+        getattr(parts.given_writer, f"add_{kind}")(identifier, value, step)
         return
     content = {"simple_value": value} if kind == "scalar" else {"image": _encoded(value)}
     summary, step = tf.Summary(value=[tf.Summary.Value(tag=identifier, **content)]), operator.index(step)
     # TensorFlow 2's default writer is seen only from eager code.
     is_written = tf.executing_eagerly() and tf2.summary.experimental.write_raw_pb(summary.SerializeToString(), step)
-    if not is_written and agent.save_path is not None:
-        agent._run.describe()  # or the folder would hold events, but no sign of whose they are
-        agent.writer.add_summary(summary, step)
+    if not is_written and parts.folder is not None:
+        parts.run.describe()  # or the folder would hold events, but no sign of whose they are
+        parts.run.add_summary(summary, step)
 
 
 def _number(value: Any) -> float:

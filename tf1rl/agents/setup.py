@@ -38,6 +38,9 @@ class Setup:
     settings: Any
     warm_start: WarmStart | None
 
+    def config(self, algorithm: str) -> RunConfig:
+        return RunConfig(algorithm, self.source.name, self.preset, dataclasses.asdict(self.settings))
+
 
 def set_up(
     agent_class: Any,
@@ -193,8 +196,8 @@ def _function_name(function: Any) -> str:
 def _named_again(key: str, saved: str, folder: Path) -> str:
     if names_code(saved):
         raise Error(
-            f"The run in {shown(folder)} uses your own {key}, {saved}. tf1rl imports nothing on a file's word, "
-            f"so give it again with --{key} or {key}=."
+            f"The run in {shown(folder)} uses your own {key}, {saved}. tf1rl never imports a module that a file "
+            f"names, so give it again with --{key} or {key}=."
         )
     return saved
 

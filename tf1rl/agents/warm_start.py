@@ -2,26 +2,27 @@
 
 import dataclasses
 import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from tf1rl.checkpoints import restoring
 from tf1rl.envs.making import EnvLike
 from tf1rl.errors import Error, notify
+from tf1rl.ops.optimize import OPTIMIZER_VARIABLES
 from tf1rl.ops.scopes import name_of
 from tf1rl.play import loading
+from tf1rl.play.inference import Policy
 from tf1rl.readers.blueprint import Blueprint, Layer, Statistics
 from tf1rl.readers.contents import Hints
 from tf1rl.readers.opening import open_checkpoint
 from tf1rl.system.files import shown
 from tf1rl.system.settings import declared
 from tf1rl.training.settings import RunSettings
-
-if TYPE_CHECKING:
-    from tf1rl.agents.agent import Agent
 
 # A preset's pace suits random weights. From trained ones, its first updates and random actions would undo them.
 _GENTLE = {
@@ -33,7 +34,7 @@ _GENTLE = {
     "random_steps": None,
 }
 _LOG_TEMPERATURE = "temperature/log"  # taken over as a setting, so that the user can give another
-_NOT_IN_LAYERS = "noisy_w", "noisy_b", _LOG_TEMPERATURE
+_NOISE_SCALES = "noisy_w", "noisy_b"  # which keep their starting values
 _KINDS = {
     "q": "Q-network",
     "categorical": "network that gives distributions of returns",
@@ -72,59 +73,61 @@ class WarmStart:
             inherited |= {"n_step": 1, "huber_delta": 1.0 if self._blueprint.kind == "q" else None}
             inherited |= self._blueprint.settings
             inherited |= {} if self._blueprint.gamma is None else {"gamma": self._blueprint.gamma}
-        self.env = self._policy._task.env
+        self.env = self._policy.task.env
         self.settings = inherited | _GENTLE
         """Settings that take the place of a preset's."""
 
-    def apply(self, agent: "Agent") -> None:
-        old = self._policy
-        old.require_fit(agent, agent._setup.source.name)
-        variables = [variable for variable in agent._variables() if "_opt" not in name_of(variable).split("/")[0]]
+    def apply(
+        self,
+        policy: Policy,
+        algorithm: str,
+        env: str,
+        roles: Callable[[], Mapping[str, str]],
+        start_fresh: Callable[[], None],
+    ) -> None:
+        """Put the earlier agent's values into the session of a new one's policy."""
+        old, graph = self._policy, policy.sess.graph
+        old.require_fit(policy, env)
+        left_out = {_LOG_TEMPERATURE, *map(name_of, graph.get_collection(OPTIMIZER_VARIABLES))}
+        everything = graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES)
+        variables = [variable for variable in everything if name_of(variable) not in left_out]
         if self._blueprint is None:
-            variables = [variable for variable in variables if name_of(variable) != _LOG_TEMPERATURE]
-            restoring.assign(agent.sess, variables, old.variables, self._path)
+            restoring.assign(policy.sess, variables, old.variables, self._path)
         else:
-            restoring.assign(
-                agent.sess, variables, self._named_arrays(self._blueprint, agent), self._path, partial=True
-            )
-        agent._start_fresh()
-        self._require_same_policy(agent)
+            arrays = self._named_arrays(self._blueprint, _by_role(variables, roles()), algorithm)
+            restoring.assign(policy.sess, variables, arrays, self._path, partial=True)
+        start_fresh()
+        self._require_same_policy(policy, algorithm)
         old.close()
 
     def _of_the_right_kind(self, blueprint: Blueprint | None, agent_class: Any) -> Blueprint:
         name = agent_class.__name__
         if blueprint is None:
             raise Error(f"The network in {shown(self._path)} is no plain stack of layers that {name} could take over.")
-        if blueprint.kind != agent_class._kind:
+        if blueprint.kind != agent_class.blueprint_kind:
             raise Error(f"{shown(self._path)} holds a {_KINDS[blueprint.kind]}, which {name} cannot train on from.")
         if "temperature" in declared(agent_class.Settings) and not isinstance(blueprint.log_std, Layer):
             raise Error(f"{shown(self._path)} holds a deterministic actor, which {name} cannot train on from. TD3 can.")
         return blueprint
 
-    def _named_arrays(self, blueprint: Blueprint, agent: "Agent") -> restoring.Arrays:
-        """The algorithms build their layers in this order: trunk, policy, deviation, critics, value."""
-        outputs, critics = agent._acting.outputs, blueprint.critics
-        arrays = _arrays([*blueprint.trunk, *blueprint.policy])
-        if "log_std" in outputs and (log_std := blueprint.log_std) is not None:
-            arrays += _arrays([log_std]) if isinstance(log_std, Layer) else [log_std]
-        for name in filter(outputs.__contains__, ("q", "q1", "q2")):
-            arrays += _arrays(critics.get(name) or next(iter(critics.values())))
-        if blueprint.value is not None and (not critics or "values" in outputs):
-            arrays += _arrays(blueprint.value)
-        owned = {name_of(variable) for module in agent._trained_modules for variable in module.trainable_variables}
-        trained = [variable for variable in agent._variables() if name_of(variable) in owned]
-        variables = [variable for variable in trained if not name_of(variable).endswith(_NOT_IN_LAYERS)]
-        if blueprint.value is None and not critics and len(variables) > len(arrays):
+    def _named_arrays(
+        self, blueprint: Blueprint, by_role: Mapping[str, list[tf.Variable]], algorithm: str
+    ) -> restoring.Arrays:
+        named: restoring.Arrays = {}
+        for role, variables in by_role.items():
+            arrays = _arrays_for(role, blueprint)
+            if not arrays and not blueprint.critics and role not in ("policy", "log_std"):
+                continue
+            if [tuple(variable.shape.as_list()) for variable in variables] != [array.shape for array in arrays]:
+                raise Error(f"The layers of {shown(self._path)} cannot be built from {algorithm}'s settings.")
+            named |= {name_of(variable): array for variable, array in zip(variables, arrays, strict=True)}
+        if len(named) < sum(map(len, by_role.values())):
             notify("the file has no value network that tf1rl can take over, so that one starts from random weights.")
-            variables = variables[: len(arrays)]
-        if [tuple(variable.shape.as_list()) for variable in variables] != [array.shape for array in arrays]:
-            raise Error(f"The layers of {shown(self._path)} cannot be built from {type(agent).__name__}'s settings.")
-        named = {name_of(variable): array for variable, array in zip(variables, arrays, strict=True)}
         return named | _moments("observation", blueprint.statistics) | _moments("return", blueprint.return_statistics)
 
-    def _require_same_policy(self, agent: "Agent") -> None:
+    def _require_same_policy(self, new_policy: Policy, algorithm: str) -> None:
         """Whatever the settings could not express shows here, as another answer to the same observations."""
-        codec, rng = agent._observation_codec, np.random.default_rng(0)
+        codec, rng = new_policy.acting.observation_codec, np.random.default_rng(0)
         if codec.is_packed or not isinstance(codec.space, spaces.Box):
             codec.space.seed(0)
             observations: Any = [codec.space.sample() for _ in range(16)]
@@ -133,15 +136,15 @@ class WarmStart:
             observations = rng.uniform(low, high, (16, *codec.shape)).astype(codec.dtype)
         old, new = (
             {**policy.outputs(observations), "actions": policy.get_action(observations).astype(np.float64)}
-            for policy in (self._policy, agent.policy)
+            for policy in (self._policy, new_policy)
         )
-        agent.policy.reset_state()
+        new_policy.reset_state()
         compared = (old.keys() & new.keys()) - ({"values"} if self._blueprint and not self._blueprint.value else set())
         for name in sorted(compared):
             tolerance = 1e-3 * max(1.0, float(np.abs(old[name]).max()))
             if not np.allclose(old[name].ravel(), new[name].ravel(), rtol=0, atol=tolerance):
                 raise Error(
-                    f"With the weights of {shown(self._path)}, {type(agent).__name__} gives other {name} than that "
+                    f"With the weights of {shown(self._path)}, {algorithm} gives other {name} than that "
                     "agent does, so its settings do not describe the same network."
                 )
 
@@ -173,6 +176,29 @@ def _architecture(blueprint: Blueprint) -> dict[str, Any]:
         "normalize_observations": blueprint.statistics is not None,
         "observation_clip": None if blueprint.clip is None else blueprint.clip[1],
     }
+
+
+def _by_role(variables: Sequence[tf.Variable], scopes: Mapping[str, str]) -> dict[str, list[tf.Variable]]:
+    """Each role's weights, from its first layer to its last. Of two roles that hold one, the inner has it."""
+    found: dict[str, list[tf.Variable]] = {}
+    for variable in variables:
+        roles = [role for role, scope in scopes.items() if f"{name_of(variable)}/".startswith(f"{scope}/")]
+        if roles and variable.trainable and not name_of(variable).endswith(_NOISE_SCALES):
+            found.setdefault(max(roles, key=lambda role: len(scopes[role])), []).append(variable)
+    return found
+
+
+def _arrays_for(role: str, blueprint: Blueprint) -> list[np.ndarray]:
+    """The roles are ``policy``, ``log_std``, ``value``, and the critics' names. Any critic can stand for another."""
+    if role == "policy":
+        return _arrays([*blueprint.trunk, *blueprint.policy])
+    if role == "value":
+        return _arrays(blueprint.value or [])
+    if role != "log_std":
+        return _arrays(blueprint.critics.get(role) or next(iter(blueprint.critics.values()), []))
+    if isinstance(blueprint.log_std, Layer):
+        return _arrays([blueprint.log_std])
+    return [] if blueprint.log_std is None else [blueprint.log_std]
 
 
 def _arrays(layers: list[Layer]) -> list[np.ndarray]:

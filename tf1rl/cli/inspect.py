@@ -44,7 +44,7 @@ def _facts(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
         kind, algorithm, variables = "tf1rl run folder", run.config.algorithm, run.variables
         step = int(variables["global_step"]) if "global_step" in variables else None
         policy = loading.run_policy(run, hints, given["obs_scale"])
-        used = [op.name for op in policy._sess.graph.get_operations() if op.type == "VarHandleOp"]
+        used = [op.name for op in policy.sess.graph.get_operations() if op.type == "VarHandleOp"]
         layers = [f"{name}: {' x '.join(map(str, variables[name].shape))}" for name in used if variables[name].ndim > 1]
     else:
         contents = open_checkpoint(path)
@@ -55,7 +55,7 @@ def _facts(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
         except Error as error:  # the rest is still worth seeing, and helps to choose the hint
             notes, is_playable = [str(error)], isinstance(error, NeedsHint)
             flags += getattr(error, "flags", ())
-    env = given["env"] or (policy._task.env if policy else None)
+    env = given["env"] or (policy.task.env if policy else None)
     if given["env"] is None and (env is None or names_code(env)):
         flags += ["--env", env if env and ":" in env else (None if policy else id_in_path(path)) or "ID"]
     return {
@@ -65,7 +65,7 @@ def _facts(path: Path, given: Mapping[str, Any]) -> dict[str, Any]:
         "environment": env,
         "observations": policy and summary(policy.observation_space),
         "actions": policy and summary(policy.action_space),
-        "outputs": list(policy._acting.outputs) if policy else [],
+        "outputs": list(policy.acting.outputs) if policy else [],
         "layers": layers,
         "variables": {
             name: {"dtype": value.dtype.name, "shape": list(value.shape)} for name, value in variables.items()

@@ -54,10 +54,12 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
         label = "-".join(filter(None, [env and env.rpartition(":")[2], origin])) or agent_class.default_env
         options["save_path"] = _default_folder(agent_class.__name__, label, seed)
 
+    from tf1rl.agents.agent import parts_of  # which loads TensorFlow
+
     with agent_class(env, **options) as agent:
         agent.learn()
-        episodes = agent.settings.eval_episodes if agent._setup.source.is_atari else FINAL_EPISODES
-        env = agent._setup.source.name
+        episodes = agent.settings.eval_episodes if parts_of(agent).setup.source.is_atari else FINAL_EPISODES
+        env = agent.env_name
         evaluation = tf1rl.evaluate(agent, episodes=episodes)
         folder = Path(agent.save_path)
     print(f"Score:    {evaluation}, after {agent.steps:,} steps")

@@ -23,6 +23,10 @@ class Session(tf.Session):
 
     changes = 0
 
+    @property
+    def is_closed(self) -> bool:
+        return bool(self._closed)
+
     def run(self, *arguments: Any, **keywords: Any) -> Any:
         self.changes += 1
         return super().run(*arguments, **keywords)

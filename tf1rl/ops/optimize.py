@@ -6,6 +6,9 @@ import tensorflow.compat.v1 as tf
 
 from tf1rl.errors import Error
 
+OPTIMIZER_VARIABLES = ("tf1rl", "optimizer_variables")
+"""The collection of what ``gradient_step`` keeps between steps. A key that is no text stays out of ``.meta`` files."""
+
 
 def gradient_step(
     optimizer: tf.train.Optimizer,
@@ -34,6 +37,11 @@ def gradient_step(
     if max_norm is not None:
         clipped, _ = tf.clip_by_global_norm([gradient for gradient, _ in reached], max_norm)
         reached = [(gradient, variable) for gradient, (_, variable) in zip(clipped, reached, strict=True)]
+    graph = variables[0].graph  # within a tf.cond, not the default one
+    variable_count = len(graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES))
     # Waiting for the loss keeps a reported value from reading half-updated weights.
     with tf.control_dependencies([loss, *updates]):
-        return optimizer.apply_gradients(reached, global_step=counter), reached
+        step = optimizer.apply_gradients(reached, global_step=counter)
+    slots = graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES)[variable_count:]
+    graph.get_collection_ref(OPTIMIZER_VARIABLES).extend(slots if counter is None else [*slots, counter])
+    return step, reached

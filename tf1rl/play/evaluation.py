@@ -51,12 +51,11 @@ def evaluate(
     """
     episodes, seed = read_count("episodes", episodes, least=1, most=1_000_000), read_count("seed", seed, least=0)
     if isinstance(getattr(policy, "policy", None), Policy):
-        if policy._run.is_learning and policy._setup.source.is_object(env):
-            env = None  # playing there from a callback would cut into the training episode
         policy = policy.policy
     make: Callable[[], Env]
     if isinstance(policy, Policy):
-        source = policy.env_source(env)
+        # Playing there from a callback would cut into the training episode.
+        source = policy.env_source(None if policy.is_training_in(env) else env)
         make = functools.partial(policy.make_env, source)
     elif env is None:
         raise Error("evaluate needs an environment for this policy.")

@@ -47,7 +47,7 @@ def export(policy: Policy, path: Path) -> str:
 
 
 def _standalone_graph(policy: Policy) -> tuple[Tensors, Tensors]:
-    acting = policy._acting
+    acting = policy.acting
     wanted = {
         "action": acting.action,
         **acting.outputs,

@@ -13,7 +13,7 @@ from tf1rl.envs.atari import AtariSettings
 from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
 from tf1rl.envs.spaces import ActionCodec, fits, summary
 from tf1rl.errors import Error, InvalidValue
-from tf1rl.ops.calls import Call
+from tf1rl.ops.calls import Call, Session
 from tf1rl.run_folder.acting_graph import ActingGraph
 
 Act = Callable[[list[Any], list[int]], Any]
@@ -37,13 +37,15 @@ class Policy:
     """
 
     def __init__(
-        self, sess: tf.Session, acting: ActingGraph, task: Task, variables: Callable[[], restoring.Arrays], seed: int
+        self, sess: Session, acting: ActingGraph, task: Task, variables: Callable[[], restoring.Arrays], seed: int
     ) -> None:
         self.observation_space, self.action_space = acting.observation_codec.space, acting.action_codec.space
-        self._sess, self._acting, self._task, self._variables = sess, acting, task, variables
+        self.sess, self.acting, self.task, self._variables = sess, acting, task, variables
         self._rng = np.random.default_rng(seed)
         self.default_env: EnvLike | None = None
-        self._call = functools.cache(lambda *fetches: Call(sess, fetches, acting.inputs))
+        self.is_training_in: Callable[[object], bool] = lambda env: False
+        """Whether its agent is in the middle of an episode in this very object."""
+        self.call = functools.cache(lambda *fetches: Call(sess, fetches, acting.inputs))
         self.is_recurrent = acting.state is not None
         self.recurrent_state: np.ndarray | None = None
         """One row for each episode in play, or None before the first step."""
@@ -51,11 +53,11 @@ class Policy:
     def get_action(self, observations: Any, deterministic: bool = True) -> np.ndarray:
         """One action for each of a batch of observations."""
         actions, self.recurrent_state = self._step(observations, self.recurrent_state, deterministic, self._rng)
-        return self._acting.action_codec.decode(actions)
+        return self.acting.action_codec.decode(actions)
 
     def outputs(self, observations: Any) -> dict[str, np.ndarray]:
         """What the network computes for a batch of observations, such as ``q_values``. No state moves on."""
-        outputs = self._acting.outputs
+        outputs = self.acting.outputs
         values = self._run(tuple(outputs.values()), observations, self.recurrent_state, self._rng)
         return dict(zip(outputs, values, strict=True))
 
@@ -74,13 +76,13 @@ class Policy:
         return self._variables()
 
     def close(self) -> None:
-        self._sess.close()
+        self.sess.close()
 
     def seeded(self, deterministic: bool, seed: int, env: Env) -> Act:
         """A function from an environment's observations to its actions, with a generator and states of its own."""
         rng, decode = np.random.default_rng(seed), ActionCodec(env.action_space).decode_each
         states: dict[int, np.ndarray] = {}
-        zeros = self._acting.zero_state(1)[0]
+        zeros = self.acting.zero_state(1)[0]
 
         def act(observations: list[Any], episodes: list[int]) -> Any:
             nonlocal states
@@ -93,20 +95,20 @@ class Policy:
 
     def env_source(self, env: EnvLike | None) -> EnvSource:
         env = self.default_env if env is None else env
-        if env is None and self._task.env is None:
+        if env is None and self.task.env is None:
             raise Error(f"This file does not record its environment. Give one with --env or env=. The policy {self}.")
-        if env is None and names_code(str(self._task.env)):
+        if env is None and names_code(str(self.task.env)):
             raise Error(
-                f"This policy was trained on your own environment, {self._task.env}. tf1rl imports nothing on a "
-                "file's word, so give it again with --env or env=."
+                f"This policy was trained on your own environment, {self.task.env}. tf1rl never imports a module "
+                "that a file names, so give it again with --env or env=."
             )
-        return EnvSource(self._task.env if env is None else env)
+        return EnvSource(self.task.env if env is None else env)
 
     def make_env(self, source: EnvSource, **keywords: Any) -> Env:
         """An environment with the keywords and the preprocessing of training, checked to fit."""
-        if source.is_named and source.name.rpartition(":")[2] == str(self._task.env).rpartition(":")[2]:
-            keywords = {**(self._task.keywords or {}), **keywords}
-        env = source.make(self._task.preprocessing, keywords)
+        if source.is_named and source.name.rpartition(":")[2] == str(self.task.env).rpartition(":")[2]:
+            keywords = {**(self.task.keywords or {}), **keywords}
+        env = source.make(self.task.preprocessing, keywords)
         try:
             self.require_fit(env, source.name)
         except Error:
@@ -124,27 +126,27 @@ class Policy:
     def _step(
         self, observations: Any, state: np.ndarray | None, deterministic: bool, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        action = self._acting.action if deterministic else self._acting.sample
+        action = self.acting.action if deterministic else self.acting.sample
         if not self.is_recurrent:
             return self._run((action,), observations, None, rng)[0], None
-        actions, state = self._run((action, self._acting.next_state), observations, state, rng)
+        actions, state = self._run((action, self.acting.next_state), observations, state, rng)
         return actions, state
 
     def _run(
         self, fetches: tuple[tf.Tensor, ...], observations: Any, state: np.ndarray | None, rng: np.random.Generator
     ) -> Sequence[np.ndarray]:
-        if self._sess._closed:
+        if self.sess.is_closed:
             raise Error("This policy is closed. Open its file again with tf1rl.load.")
-        inputs = [self._acting.observation_codec.encode_batch(observations)]
+        inputs = [self.acting.observation_codec.encode_batch(observations)]
         if self.is_recurrent:
-            zeros = self._acting.zero_state(len(inputs[0]))
+            zeros = self.acting.zero_state(len(inputs[0]))
             inputs.append(zeros if state is None else np.ascontiguousarray(state, np.float32))
             if inputs[1].shape != zeros.shape:
                 raise InvalidValue(
                     f"This recurrent policy holds a state of the shape {inputs[1].shape}, but this batch needs "
                     f"{zeros.shape}. Keep each episode in its row, or begin anew with reset_state()."
                 )
-        return self._call(*fetches)(rng, *inputs) if fetches else ()
+        return self.call(*fetches)(rng, *inputs) if fetches else ()
 
 
 def _described(holder: Any) -> str:

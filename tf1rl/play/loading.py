@@ -110,7 +110,7 @@ def old_policy(
         policy = Policy(make_session(graph, threads=1), acting, task, contents.variables.copy, 0)
         # A graph that cannot run should say so now, and not in the middle of an evaluation.
         zeros = np.zeros((2, *acting.observation_codec.shape), acting.observation_codec.dtype)
-        policy._call(acting.action, *acting.outputs.values())(np.random.default_rng(0), zeros)
+        policy.call(acting.action, *acting.outputs.values())(np.random.default_rng(0), zeros)
     return policy, found
 
 

@@ -40,7 +40,7 @@ class FrameStore:
             latest = self.latest[env].tolist()
             if self._is_recent(min(latest)) and self._goes_on(env, observation, next_observation):
                 numbers[env], self.latest[env] = latest, [*latest[1:], self.ring.end]
-                self.ring.append(next_observation[None, ..., -self._channels :])
+                self.ring.append({"frame": next_observation[None, ..., -self._channels :]}, 1)
             else:
                 numbers[env] = self._number(observation, self.latest[env])
                 self.latest[env] = self._number(next_observation, numbers[env, 1:])
@@ -69,7 +69,7 @@ class FrameStore:
             known = next((number for number in candidates if self._holds(number, frame)), None)
             if known is None:
                 known = self.ring.end
-                self.ring.append(frame[None])
+                self.ring.append({"frame": frame[None]}, 1)
             numbers.append(known)
         return numbers
 

@@ -1,6 +1,7 @@
 """A table that keeps its newest rows."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -19,29 +20,26 @@ class Ring:
         self.capacity = capacity
         self.columns = {name: np.zeros((capacity, *shape), dtype) for name, (shape, dtype) in layout.items()}
         self.end = 0
-        self._arrays = tuple(self.columns.values())
 
     @property
     def start(self) -> int:
         """The number of the oldest row that is still held."""
         return max(0, self.end - self.capacity)
 
-    def append(self, *columns: np.ndarray) -> None:
-        """Add rows, given as one array for each column. There may be at most ``capacity`` of them."""
-        count = len(columns[0])
+    def append(self, columns: Mapping[str, Any], count: int) -> None:
+        """Add ``count`` rows, given as one array for each column. There may be at most ``capacity`` of them."""
         if count == 1:  # an index is quicker than a slice, above all for a list
             slot = self.end % self.capacity
-            for array, values in zip(self._arrays, columns, strict=True):
-                array[slot] = values[0]
+            for name, array in self.columns.items():
+                array[slot] = columns[name][0]
         else:
             slots = self._slots(self.end, self.end + count)
-            for array, values in zip(self._arrays, columns, strict=True):
-                array[slots] = values
+            for name, array in self.columns.items():
+                array[slots] = columns[name]
         self.end += count
 
     def retype(self, name: str, dtype: npt.DTypeLike) -> None:
         self.columns[name] = self.columns[name].astype(dtype)
-        self._arrays = tuple(self.columns.values())
 
     def read(self, start: int, end: int) -> dict[str, np.ndarray]:
         return {name: array[self._slots(start, end)] for name, array in self.columns.items()}

@@ -36,9 +36,9 @@ class SequenceReplay(UniformReplay):
         self._window_size, self._burn_in, self._joins_steps = window_size, burn_in, True
 
     def sample_windows(self, batch_size: int, rng: np.random.Generator) -> Windows:
-        return self._windows(self._random_slots(batch_size, rng))
+        return self.windows_at(self._random_slots(batch_size, rng))
 
-    def _windows(self, firsts: np.ndarray) -> Windows:
+    def windows_at(self, firsts: np.ndarray) -> Windows:
         rows, size, burn_in = self._rows, self._window_size, self._burn_in
         available = self._following(firsts, size + self._n_step)[1].sum(axis=1, keepdims=True)
         earlier = self._steps_before(firsts)

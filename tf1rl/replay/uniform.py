@@ -91,7 +91,15 @@ class UniformReplay:
             raise InvalidValue(f"add takes one row for each of {self._n_envs} environments, not {len(observations)}.")
         if self._frames is not None:
             observations, next_observations = self._frames.add(np.asarray(observations), np.asarray(next_observations))
-        self._rows.append(observations, actions, rewards, terminated, self._continuing, next_observations)
+        rows = {
+            "observation": observations,
+            "action": actions,
+            "reward": rewards,
+            "terminated": terminated,
+            "continues": self._continuing,
+            "next_observation": next_observations,
+        }
+        self._rows.append(rows, self._n_envs)
         if self._joins_steps:
             self._continuing = ~np.logical_or(terminated, truncated)
         if self._frames is not None:

@@ -33,17 +33,18 @@ class Checkpoint:
 class RunCheckpoints:
     """The ``model/`` and ``best/`` of a run folder."""
 
-    def __init__(self, folder: Path, replay: UniformReplay | None) -> None:
+    def __init__(self, folder: Path) -> None:
         self._model, self._best = folder / MODEL_FOLDER, folder / BEST_FOLDER
-        self._replay = replay
         self._chunks = ChunkStore(self._model / REPLAY_FOLDER)
 
-    def save(self, steps: int, write_variables: WriteVariables, state: Mapping[str, Any]) -> Path:
+    def save(
+        self, steps: int, write_variables: WriteVariables, state: Mapping[str, Any], replay: UniformReplay | None
+    ) -> Path:
         def write(prefix: Path) -> None:
             # No checkpoint names the new chunks until the commit, so they need no staging.
-            replay = {} if self._replay is None else self._replay.get_state()
-            rings = {key: self._chunks.save(key, ring) for key, ring in replay.items() if isinstance(ring, Ring)}
-            rest = {key: value for key, value in replay.items() if key not in rings}
+            held = {} if replay is None else replay.get_state()
+            rings = {key: self._chunks.save(key, ring) for key, ring in held.items() if isinstance(ring, Ring)}
+            rest = {key: value for key, value in held.items() if key not in rings}
             write_state(saving.member(prefix, STATE_SUFFIX), {**state, "replay": rest, "replay_chunks": rings})
             write_variables(prefix)
 
@@ -52,17 +53,17 @@ class RunCheckpoints:
         self._chunks.prune(also_keep=self._chunks_of_previous())
         return prefix
 
-    def load(self) -> Checkpoint | None:
+    def load(self, replay: UniformReplay | None) -> Checkpoint | None:
         """The newest whole checkpoint, with its replay put in place. Failing that, the newest without its replay."""
         prefixes = saving.checkpoints_in(self._model)
         if not prefixes:
             return None
         _, checkpoint = newest_readable(prefixes, _read)
         try:
-            self._load_replay(checkpoint)
+            self._load_replay(checkpoint, replay)
         except DamagedFile as error:
             earlier = prefixes[prefixes.index(checkpoint.prefix) + 1 :]
-            if earlier and (whole := self._with_replay(earlier[0])):
+            if earlier and (whole := self._with_replay(earlier[0], replay)):
                 notify(f"{error} Falling back to {whole.prefix.name}.")
                 checkpoint = whole
             else:
@@ -98,18 +99,18 @@ class RunCheckpoints:
         except (IndexError, OSError, ValueError, KeyError, TypeError):
             return -math.inf
 
-    def _with_replay(self, prefix: Path) -> Checkpoint | None:
+    def _with_replay(self, prefix: Path, replay: UniformReplay | None) -> Checkpoint | None:
         try:
             checkpoint = _read(prefix)
-            self._load_replay(checkpoint)
+            self._load_replay(checkpoint, replay)
         except DamagedFile:
             return None
-        return checkpoint if self._replay else None  # an empty replay is no reason to give up steps
+        return checkpoint if replay else None  # an empty replay is no reason to give up steps
 
-    def _load_replay(self, checkpoint: Checkpoint) -> None:
-        if self._replay is None:
+    def _load_replay(self, checkpoint: Checkpoint, replay: UniformReplay | None) -> None:
+        if replay is None:
             return
-        rings = {key: ring for key, ring in self._replay.get_state().items() if isinstance(ring, Ring)}
+        rings = {key: ring for key, ring in replay.get_state().items() if isinstance(ring, Ring)}
         try:
             for key, ring in rings.items():
                 self._chunks.load(key, ring, checkpoint.state["replay_chunks"][key])
@@ -118,16 +119,17 @@ class RunCheckpoints:
             for ring in rings.values():
                 ring.end = 0
             raise
-        self._replay.set_state({**checkpoint.state["replay"], **rings})
+        replay.set_state({**checkpoint.state["replay"], **rings})
 
 
-def conditions(threads: int | None, xla: bool) -> dict[str, str]:
+def conditions(settings: Mapping[str, Any]) -> dict[str, str]:
     """What must stay the same for a resumed run to give the same bits."""
     from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
     instructions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
     machine = {"system": platform.system(), "processor": " ".join([platform.machine(), *instructions[-1:]])}
-    return {**versions(), **machine, "oneDNN": str(IsMklEnabled()), "threads": str(threads), "xla": str(xla)}
+    chosen = {name: str(settings[name]) for name in ("threads", "xla")}
+    return {**versions(), **machine, "oneDNN": str(IsMklEnabled()), **chosen}
 
 
 def _read(prefix: Path) -> Checkpoint:

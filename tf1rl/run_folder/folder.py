@@ -35,16 +35,16 @@ class RunFolder:
         self.saved = None if fresh else existing
         # The system drops this lock when its process dies, however that happens.
         self._lock = filelock.FileLock(path / LOCK_FILE, blocking=False, thread_local=False)
-        self._give_way: Callable[[], None] = lambda: None
+        self.hand_over: Callable[[], None] = lambda: None
 
     @property
     def is_held(self) -> bool:
         return self._lock.is_locked
 
-    def claim(self, give_way: Callable[[], None]) -> None:
-        """Take the folder. ``give_way`` is called when a later agent in this process takes it over."""
+    def claim(self, hand_over: Callable[[], None]) -> None:
+        """Take the folder. ``hand_over`` is called when a later agent in this process takes it over."""
         if (earlier := _held.get(self.path)) is not None:
-            earlier._give_way()
+            earlier.hand_over()
             earlier.release()
         try:
             self._acquire()
@@ -60,7 +60,7 @@ class RunFolder:
             raise FolderInUse(f"Another process is using {shown(self.path)}. {advice}") from None
         except OSError as error:
             raise Error(f"Cannot use {shown(self.path)} as a run folder: {error.strerror}.") from None
-        self._give_way = give_way
+        self.hand_over = hand_over
         _held[self.path] = self
         if self.saved is None and RunConfig.read(self.path) is not None:
             self.release()

@@ -91,7 +91,7 @@ class ChunkStore:
             if {key: column.shape for key, column in columns.items()} != shapes or end - start > ring.capacity:
                 raise DamagedFile(f"{files.shown(self._directory / name)} does not fit this replay.")
             ring.end = start
-            ring.append(*(columns[key] for key in ring.columns))
+            ring.append(columns, end - start)
         self._written[label] = chunks
 
     def forget(self) -> None:

@@ -1,16 +1,18 @@
 """Several environments that step together, and whose open episodes can be saved without pickling them."""
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tf1rl.envs.atari import LIFE_LOST
-from tf1rl.envs.making import Env
+from tf1rl.envs.atari import LIFE_LOST, Preprocessed
+from tf1rl.envs.making import Env, EnvSource
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec
 from tf1rl.errors import EnvironmentFailed, Error, RunFailed
+from tf1rl.training.settings import AgentSettings
 from tf1rl.workers.env_workers import Workers
 
 LONGEST_REPLAYED_EPISODE = 100_000
@@ -26,6 +28,14 @@ class Step(NamedTuple):
     truncated: Any
     next_observation: np.ndarray
 
+    def of_one_environment(self) -> "Step":
+        """Rows that follow each other in time, as a rollout: arrays of the shape ``[steps, 1, ...]``."""
+        return Step._make(column[:, None] for column in self)
+
+    def split(self) -> list["Step"]:
+        """The steps of a rollout."""
+        return [Step._make(row) for row in zip(*self, strict=True)]
+
 
 @dataclass
 class Episode:
@@ -37,50 +47,70 @@ class Episode:
     actions: list[Any] = field(default_factory=list)
 
 
-class EnvGroup:
-    """Steps its environments and resets them itself, each episode with a seed from ``rng``."""
+class Collector:
+    """Steps the environments and resets them itself, each episode with a seed from ``rng``."""
 
     def __init__(
         self,
-        envs: Sequence[Env] | Workers,
-        observation_codec: ObservationCodec,
-        action_codec: ActionCodec,
+        settings: AgentSettings,
+        source: EnvSource,
+        first_env: Env,
+        workers: Workers | None,
         rng: np.random.Generator,
-        clip_rewards: bool = False,
     ) -> None:
-        self.envs = envs.envs if isinstance(envs, Workers) else envs
-        self._step_ahead = envs.step_ahead if isinstance(envs, Workers) else None
-        self._observation_codec, self._action_codec = observation_codec, action_codec
-        self._rng, self._clip_rewards = rng, clip_rewards
+        self._settings, self._source, self.workers, self._rng = settings, source, workers, rng
+        self.observation_codec = codec = ObservationCodec(first_env.observation_space)
+        self.action_codec = ActionCodec(first_env.action_space)
+        self.stacked_frames = settings.frame_stack if isinstance(first_env, Preprocessed) else 1
+        self._clip_rewards = source.is_atari and settings.clip_rewards
+        self._envs: list[Any] = [first_env] if workers is None else workers.envs
         self._episodes: list[Episode] = []
-        self.observations = np.zeros((len(self.envs), *observation_codec.shape), observation_codec.dtype)
+        self._envs_are_in_place = False
+        """Whether the environments are known to be within the episodes that are on record."""
+        self.steps = 0
+        self.observations = np.zeros((settings.n_envs, *codec.shape), codec.dtype)
         self.finished: list[Episode] = []
         """Episodes that have ended, for whoever logs them to take."""
 
     @property
-    def has_started(self) -> bool:
-        return bool(self._episodes)
+    def fraction_done(self) -> float:
+        """0 at the start, and 1 from the horizon on."""
+        return min(1.0, self.steps / (self._settings.horizon or self._settings.steps))
 
-    def start(self) -> None:
-        self._episodes = [self._begin_episode(index) for index in range(len(self.envs))]
+    def make_environments(self, resources: contextlib.ExitStack) -> None:
+        """Those after the first, unless workers hold them all. ``resources`` will close them."""
+        while len(self._envs) < self._settings.n_envs:
+            self._envs.append(self._source.make(self._settings, self._settings.env_kwargs))
+            resources.callback(self._source.close, self._envs[-1])
+
+    def enter_episodes(self) -> dict[int, str]:
+        """Bring each environment into its first or its open episode. Returns why any open one had to end instead."""
+        reasons = {}
+        if not self._episodes:
+            self._episodes = [self._begin_episode(index) for index in range(len(self._envs))]
+        elif not self._envs_are_in_place:
+            reasons = self._reenter_episodes()
+        # Between two calls of learn, a user may play with an environment that they hold too.
+        self._envs_are_in_place = self._source.is_named
+        return reasons
 
     def at_episode_start(self) -> list[bool]:
         return [not episode.length for episode in self._episodes]
 
     def step(self, actions: np.ndarray) -> Step:
         """The hottest code in tf1rl. It keeps to Python's own lists and floats, as each NumPy call costs much more."""
-        observations, codec = self.observations, self._observation_codec
-        reached = np.empty(observations.shape, codec.dtype)
+        observations, codec = self.observations, self.observation_codec
+        actions, reached = np.array(actions, self.action_codec.dtype), np.empty(observations.shape, codec.dtype)
         rewards, terminations, truncations, ended = [], [], [], []
-        decoded = self._action_codec.decode_each(actions)
-        if self._step_ahead is not None:
+        decoded = self.action_codec.decode_each(actions)
+        if self.workers is not None:
             try:
-                self._step_ahead(decoded)
+                self.workers.step_ahead(decoded)
             except Exception as error:
                 raise EnvironmentFailed.in_method("step", error) from error
         for index, action in enumerate(actions.tolist()):
             try:
-                observation, reward, terminated, truncated, info = self.envs[index].step(decoded[index])
+                observation, reward, terminated, truncated, info = self._envs[index].step(decoded[index])
                 reached[index] = codec.encode(observation) if codec.is_packed else observation
                 reward = float(reward.item() if type(reward) is np.ndarray else reward)
             except (Exception, SystemExit) as error:
@@ -103,28 +133,30 @@ class EnvGroup:
         self.observations = reached.copy() if ended else reached
         for index in ended:
             self._restart(index)
+        self.steps += len(actions)
         return Step(observations, actions, rewards, terminations, truncations, reached)
 
     def get_state(self) -> dict[str, Any]:
-        codec = self._action_codec
+        codec = self.action_codec
         episodes = [
             {**vars(episode), "actions": np.array(episode.actions, codec.dtype).reshape(-1, *codec.shape)}
             for episode in self._episodes
         ]
-        return {"rng": self._rng.bit_generator.state, "observations": self.observations, "episodes": episodes}
+        envs = {"rng": self._rng.bit_generator.state, "observations": self.observations, "episodes": episodes}
+        return {"steps": self.steps, "envs": envs}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        """Take the records of the open episodes. The environments themselves wait for ``reenter_episodes``."""
-        self._rng.bit_generator.state = state["rng"]
-        self.observations = np.array(state["observations"])
-        self._episodes = [Episode(**{**saved, "actions": list(saved["actions"])}) for saved in state["episodes"]]
+        """Take the records of the open episodes. The environments themselves wait for ``enter_episodes``."""
+        self.steps, envs, self._envs_are_in_place = state["steps"], state["envs"], False
+        self._rng.bit_generator.state = envs["rng"]
+        self.observations = np.array(envs["observations"])
+        self._episodes = [Episode(**{**saved, "actions": list(saved["actions"])}) for saved in envs["episodes"]]
 
-    def reenter_episodes(self, replay: bool) -> dict[int, str]:
-        """Bring each environment back into its open episode. Where that fails, end the episode and give the reason."""
+    def _reenter_episodes(self) -> dict[int, str]:
         reasons = {}
         self.observations = self.observations.copy()
         for index, episode in enumerate(self._episodes):
-            if not replay:
+            if not self._settings.replay_episodes:
                 reasons[index] = "replay_episodes is off"
             elif episode.length > LONGEST_REPLAYED_EPISODE:
                 reasons[index] = f"it is longer than {LONGEST_REPLAYED_EPISODE:,} steps"
@@ -135,11 +167,11 @@ class EnvGroup:
         return reasons
 
     def _replays(self, index: int, episode: Episode) -> bool:
-        env, total = self.envs[index], 0.0
+        env, total = self._envs[index], 0.0
         observation = self._reset(index, episode.seed)
-        actions = np.array(episode.actions, self._action_codec.dtype).reshape(-1, *self._action_codec.shape)
+        actions = np.array(episode.actions, self.action_codec.dtype).reshape(-1, *self.action_codec.shape)
         try:
-            for action in self._action_codec.decode_each(actions) if episode.length else ():
+            for action in self.action_codec.decode_each(actions) if episode.length else ():
                 raw, reward, terminated, truncated, _ = env.step(action)
                 if terminated or truncated:
                     return False
@@ -160,16 +192,16 @@ class EnvGroup:
 
     def _reset(self, index: int, seed: int) -> np.ndarray:
         try:
-            observation = self._encoded(self.envs[index].reset(seed=seed)[0])
+            observation = self._encoded(self._envs[index].reset(seed=seed)[0])
         except (Exception, SystemExit) as error:
             raise EnvironmentFailed.in_method("reset", error) from error
-        if observation.shape != (declared := self._observation_codec.shape):
+        if observation.shape != (declared := self.observation_codec.shape):
             raise Error(f"The environment declares observations of shape {declared}, but gave {observation.shape}.")
         _require_finite(observation)
         return observation
 
     def _encoded(self, observation: Any) -> np.ndarray:
-        return np.array(self._observation_codec.encode(observation), self._observation_codec.dtype)
+        return np.array(self.observation_codec.encode(observation), self.observation_codec.dtype)
 
 
 def _require_finite(observations: np.ndarray) -> None:

@@ -1,117 +1,139 @@
 """Saving an agent's whole state in its run folder, and going on from it."""
 
 import contextlib
-import dataclasses
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 
+from tf1rl.checkpoints import restoring
 from tf1rl.checkpoints.saving import writing_in
+from tf1rl.checkpoints.variables import GraphVariables
 from tf1rl.errors import Error, RunFailed, abridged, notify
-from tf1rl.ops.calls import Call
-from tf1rl.ops.subgraphs import extract, stateful_random_ops
+from tf1rl.ops.calls import Session
+from tf1rl.ops.subgraphs import extract
 from tf1rl.run_folder.acting_graph import impure_ops
 from tf1rl.run_folder.checkpoints import Checkpoint, RunCheckpoints, conditions
 from tf1rl.run_folder.config import RunConfig
 from tf1rl.run_folder.folder import RunFolder
-from tf1rl.run_folder.logs import csv_log
+from tf1rl.run_folder.logs.csv_log import has_rows
+from tf1rl.run_folder.logs.events import EventLog
 from tf1rl.run_folder.logs.history import History
 from tf1rl.system.files import shown
+from tf1rl.training.collector import Collector
+from tf1rl.training.loops.base import Loop
+from tf1rl.training.plan import GraphPlan
+from tf1rl.training.updater import Updater
 
-if TYPE_CHECKING:
-    from tf1rl.agents.agent import Agent
+_AMONG_THE_ALGORITHMS = "tf1rl."  # format 1 keeps the parts' keys that start so within the key "algorithm"
+
+
+class Stateful(Protocol):
+    """A part with keys of its own in a checkpoint's state. ``set_state`` gets every part's keys."""
+
+    def get_state(self) -> dict[str, Any]: ...
+
+    def set_state(self, state: Mapping[str, Any]) -> None: ...
 
 
 class Run:
     """An agent's dealings with its folder. Without a folder, it only keeps the history."""
 
-    def __init__(self, agent: "Agent", folder: RunFolder | None) -> None:
-        self._agent, self._folder = agent, folder
-        self.path = folder.path if folder else None
+    def __init__(
+        self,
+        folder: RunFolder | None,
+        config: Callable[[], RunConfig],
+        *,
+        sess: Session,
+        variables: GraphVariables,
+        events: EventLog,
+        plan: GraphPlan,
+        collector: Collector,
+        updater: Updater,
+        loop: Loop,
+        other_parts: Sequence[Stateful],
+    ) -> None:
+        self._folder, self._config, self.path = folder, config, folder.path if folder else None
+        self._sess, self._variables, self._events, self._plan = sess, variables, events, plan
+        self._collector, self._updater, self._loop = collector, updater, loop
+        self._parts: list[Stateful] = [collector, updater, loop, *other_parts]
         self.history = History()
         self.is_learning = False
-        self.envs_are_in_place = False
-        """Whether the environments are known to be within the episodes that the agent has on record."""
         self.saved_at: tuple[int, int] | None = None
         """The steps and updates of the newest checkpoint."""
-        self._is_torn = False
+        self._is_inconsistent = False
         self._written_config: RunConfig | None = None
         self._checkpoints: RunCheckpoints | None = None
-        self._probe: Call | None = None
+        self._write_variables = functools.partial(self._variables.write, self._sess)
+
+    @property
+    def config(self) -> RunConfig:
+        return self._config()
 
     @property
     def has_unsaved_work(self) -> bool:
-        return (self._agent.steps, self._agent.updates) != (self.saved_at or (0, 0))
+        return (self._collector.steps, self._updater.updates) != (self.saved_at or (0, 0))
 
     def require_usable(self) -> None:
         if self._folder is not None:
             self._folder.require_held()
-        if self._agent.sess._closed:
+        if self._sess.is_closed:
             raise Error("This agent is closed.")
-        if self._is_torn:
+        if self._is_inconsistent:
             remedy = "Make it again to go on from its last checkpoint." if self.path else "Make a new one."
-            raise Error(f"This agent was stopped in the middle of a step, so its state is not whole. {remedy}")
+            raise Error(f"This agent was stopped in the middle of a step, so its state is inconsistent. {remedy}")
+
+    def mark_inconsistent(self) -> None:
+        """The state is half changed, and such a state must never be saved."""
+        self._is_inconsistent = True
 
     @contextlib.contextmanager
-    def changing(self) -> Iterator[None]:
-        """An exception within leaves the state half changed, and such a state must never be saved."""
+    def inconsistent_on(self, kind: type[BaseException]) -> Iterator[None]:
         try:
             yield
-        except BaseException:
-            self.tear()
+        except kind:
+            self.mark_inconsistent()
             raise
 
-    @contextlib.contextmanager
-    def between_steps(self) -> Iterator[None]:
-        """Updates from given data. Each is whole, so only a divergence spoils the state."""
-        try:
-            yield
-        except RunFailed:
-            self.tear()
-            raise
-
-    def tear(self) -> None:
-        self._is_torn = True
-
-    def resume(self) -> bool:
-        agent, folder = self._agent, self._folder
-        if folder is None:
+    def resume(self, quiet: bool) -> bool:
+        if (folder := self._folder) is None:
             return False
         if self.is_learning:
             raise Error("An agent cannot go back to a checkpoint while it learns. Let the callback return False first.")
         if self._checkpoints is None:
-            folder.claim(self.give_way)
-            self._checkpoints = RunCheckpoints(folder.path, agent.replay)
+            folder.claim(self.hand_over)
+            self._checkpoints = RunCheckpoints(folder.path)
         folder.require_held()
-        with self.changing(), writing_in(folder.path):
-            if (checkpoint := self._checkpoints.load()) is None:
-                if csv_log.has_rows(folder.path):
+        with self.inconsistent_on(BaseException), writing_in(folder.path):
+            if (checkpoint := self._checkpoints.load(self._loop.replay)) is None:
+                if has_rows(folder.path):
                     raise Error(
                         f"{shown(folder.path)} holds a run's logs, but its model folder has no checkpoint to go on "
                         "from. Move that run aside with --fresh (fresh=True)."
                     )
                 return False
-            self._adopt(checkpoint)
+            self._restore_network(checkpoint)
+            self._set_state(checkpoint.state)
+            if not quiet:
+                notify(f"resumed {shown(folder.path)} at step {self._collector.steps:,}.")
+            self._mention_other_conditions(checkpoint.state["conditions"])
             self._checkpoints.set_aside_newer(checkpoint)
-            agent._close_writer()
-            csv_log.cut_back_events(folder.path, checkpoint.state["events"])
-        self._is_torn = False
+            self._events.cut_back(folder.path, checkpoint.state["events"])
+        self._is_inconsistent = False
         return True
 
     def describe(self) -> None:
         """Write ``config.yml`` and the acting graph, if this agent has not yet, or its settings have changed."""
-        agent = self._agent
-        settings = dataclasses.asdict(agent.settings)
-        config = RunConfig(type(agent).__name__, agent._setup.source.name, agent._setup.preset, settings)
-        if self.path is None or config == self._written_config:
+        if self.path is None or (config := self.config) == self._written_config:
             return
         with writing_in(self.path):
             config.write(self.path)
             if self._written_config is None:
-                agent._acting.write(self.path)
-                if impure := impure_ops(extract(agent._acting.fetches)):
+                self._plan.acting.write(self.path)
+                if impure := impure_ops(extract(self._plan.acting.fetches)):
                     notify(
                         f"tf1rl.load will refuse this run, as its policy does more than compute: {abridged(impure)}."
                     )
@@ -123,84 +145,79 @@ class Run:
         self._ready_variables()
         self.describe()
         with writing_in(self.path):
-            prefix = self._checkpoints.save(self._agent.steps, self._agent._write_variables, self._get_state())
-        self.saved_at = self._agent.steps, self._agent.updates
+            state, replay = self._get_state(self.path), self._loop.replay
+            prefix = self._checkpoints.save(self._collector.steps, self._write_variables, state, replay)
+        self.saved_at = self._collector.steps, self._updater.updates
         return prefix
 
     def save_if_best(self, mean_return: float) -> None:
         if self._checkpoints is not None:
             self._ready_variables()
-            self._checkpoints.save_if_best(self._agent.steps, self._agent._write_variables, mean_return)
+            self._checkpoints.save_if_best(self._collector.steps, self._write_variables, mean_return)
 
-    def give_way(self) -> None:
+    def save_if_possible(self) -> None:
+        if self.path is not None:
+            self.save()
+
+    def saving_on_failure(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run someone else's code between two steps, where nothing need be lost if it raises."""
+        try:
+            return function(*arguments)
+        except BaseException:
+            self.save_if_possible()
+            raise
+
+    def add_summary(self, summary: tf.Summary, step: int) -> None:
+        if self.path is not None:
+            with writing_in(self.path):
+                self._events.writer(self.path, self._sess.graph).add_summary(summary, step)
+
+    def hand_over(self) -> None:
         """Get ready to leave the folder to someone else."""
         if self._folder is None or not self._folder.is_held:
             return
         if self.is_learning:
             raise Error(f"An agent in this process is still learning in {shown(self._folder.path)}.")
-        if self.has_unsaved_work and not self._is_torn:
+        if self.has_unsaved_work and not self._is_inconsistent:
             self.save()
         with contextlib.suppress(Exception):  # a full disk has been reported by now
-            self._agent._close_writer()
-
-    def release(self) -> None:
-        if self._folder is not None:
-            self._folder.release()
+            self._events.close()
 
     def _ready_variables(self) -> None:
-        agent = self._agent
-        for name, value in agent._variable_values().items():
+        for name, value in self._variables.values(self._sess).items():
             if value.dtype.kind == "f" and not np.isfinite(value).all():
-                self.tear()
+                self.mark_inconsistent()
                 raise RunFailed(f"Training diverged: {name} holds NaN or infinity. A lower learning_rate often helps.")
-        initializer = agent.global_step.initializer
-        agent.sess.run(initializer, {initializer.inputs[1]: agent.steps})
+        initializer = self._plan.global_step.initializer
+        self._sess.run(initializer, {initializer.inputs[1]: self._collector.steps})
 
-    def _get_state(self) -> dict[str, Any]:
-        agent = self._agent
-        assert self.path is not None
-        if agent._writer is not None:
-            agent._writer.flush()
-        return {
-            "steps": agent.steps,
-            "updates": agent.updates,
-            "rng": agent.rng.bit_generator.state,
-            "envs": agent._group.get_state(),
-            "loop": agent._get_loop_state(),
-            "algorithm": agent.state,
-            "update_logs": agent._updater.logs,
+    def _get_state(self, folder: Path) -> dict[str, Any]:
+        state: dict[str, Any] = {}
+        for part in self._parts:
+            state |= part.get_state()
+        state["algorithm"] |= {key: state.pop(key) for key in list(state) if key.startswith(_AMONG_THE_ALGORITHMS)}
+        return state | {
             "history": self.history.get_state(),
-            "events": csv_log.event_sizes(self.path),
-            "conditions": conditions(agent.settings.threads, agent.settings.xla),
-            "probe": self._probe_outputs(agent._group.observations),
+            "events": self._events.sizes(folder),
+            "conditions": conditions(self.config.settings),
+            "probe": self._plan.probe(self._collector.observations),
         }
 
-    def _adopt(self, checkpoint: Checkpoint) -> None:
-        agent, state = self._agent, checkpoint.state
-        report = agent._assign(checkpoint.variables, checkpoint.prefix)
+    def _set_state(self, saved: Mapping[str, Any]) -> None:
+        own = dict(saved["algorithm"])
+        of_parts = {key: own.pop(key) for key in list(own) if key.startswith(_AMONG_THE_ALGORITHMS)}
+        for part in self._parts:
+            part.set_state({**saved, **of_parts, "algorithm": own})
+        self.history.set_state(saved["history"])
+        self.saved_at = self._collector.steps, self._updater.updates
+
+    def _restore_network(self, checkpoint: Checkpoint) -> None:
+        report = restoring.assign(self._sess, self._variables.all(), checkpoint.variables, checkpoint.prefix)
         if report.unused:
             raise Error(f"{shown(checkpoint.prefix)} was saved by another network.{report}")
-        self._require_same_network(checkpoint)
-        agent.steps, agent.updates = self.saved_at = state["steps"], state["updates"]
-        agent.rng.bit_generator.state = state["rng"]
-        agent._group.set_state(state["envs"])
-        agent._set_loop_state(state["loop"])
-        agent.state.update(state["algorithm"])
-        agent._updater.logs = state["update_logs"]
-        self.history.set_state(state["history"])
-        self.envs_are_in_place = False
-        if not agent.quiet:
-            notify(f"resumed {shown(checkpoint.prefix.parent.parent)} at step {agent.steps:,}.")
-        then, now = state["conditions"], conditions(agent.settings.threads, agent.settings.xla)
-        if changes := [
-            f"{key} was {then[key]} and is {now[key]}" for key in now if then.get(key, now[key]) != now[key]
-        ]:
-            notify(f"the run goes on whole, but its bits may differ from an unbroken one's: {'; '.join(changes)}.")
-
-    def _require_same_network(self, checkpoint: Checkpoint) -> None:
-        """Variables of the same names and shapes also fit a network whose code has been edited since."""
+        # Variables of the same names and shapes also fit a network whose code has been edited since.
         then: Mapping[str, np.ndarray] = checkpoint.state["probe"]
-        now = self._probe_outputs(checkpoint.state["envs"]["observations"])
+        now = self._plan.probe(checkpoint.state["envs"]["observations"])
         for name in then.keys() & now.keys():
             tolerance = 0.01 * np.abs(then[name], where=np.isfinite(then[name]), out=np.zeros_like(then[name])).max()
             if then[name].shape != now[name].shape or not np.allclose(then[name], now[name], 0, tolerance + 1e-4, True):
@@ -209,12 +226,9 @@ class Run:
                     "were saved, so its code has changed. Change it back, or start anew with --fresh (fresh=True)."
                 )
 
-    def _probe_outputs(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        acting = self._agent._acting
-        outputs = {name: tensor for name, tensor in acting.outputs.items() if tensor.dtype.is_floating}
-        if self._probe is None:
-            if not outputs or stateful_random_ops(extract(list(outputs.values()))):
-                return {}
-            self._probe = Call(self._agent.sess, list(outputs.values()), acting.inputs)
-        inputs = (observations, acting.zero_state(len(observations)))[: len(acting.inputs)]
-        return dict(zip(outputs, map(np.asarray, self._probe(np.random.default_rng(0), *inputs)), strict=True))
+    def _mention_other_conditions(self, then: Mapping[str, str]) -> None:
+        now = conditions(self.config.settings)
+        if changes := [
+            f"{key} was {then[key]} and is {now[key]}" for key in now if then.get(key, now[key]) != now[key]
+        ]:
+            notify(f"the run goes on whole, but its bits may differ from an unbroken one's: {'; '.join(changes)}.")

@@ -1,129 +1,51 @@
-"""Running an algorithm's train op as fast as its graph allows."""
+"""Making an agent's updates, counting them, and checking what they log."""
 
-import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import tensorflow.compat.v1 as tf
 
 from tf1rl.errors import RunFailed
-from tf1rl.ops.calls import CompiledCall, raw_call
-from tf1rl.ops.compiled import CompiledStep
-from tf1rl.ops.noise import noise_needed
-from tf1rl.ops.subgraphs import extract, has_convolutions, stateful_random_ops, upstream
-
-_LARGEST_STACK_BYTES = 16_000_000
-# Work is the variables' elements times the batch size. Below these, a call into XLA or a second thread costs more
-# than it saves.
-_LEAST_WORK_FOR_XLA, _MOST_WORK_FOR_ONE_THREAD = 2_000_000, 40_000_000
-# XLA's gradients of convolutions unroll every patch of the image. Past this, they take up to four times as long as
-# TensorFlow's own.
-_MOST_PATCH_BYTES_FOR_XLA = 100_000_000
+from tf1rl.training.plan import GraphPlan
+from tf1rl.training.train_step import Columns
 
 
 class Updater:
-    """Makes gradient steps on minibatches of the ``inputs`` placeholders.
-
-    Minibatches of the usual size run compiled, ``stack_size`` of them in one call. Others take the plain op,
-    because each new shape would be compiled anew.
-    """
-
-    def __init__(
-        self,
-        train_op: tf.Operation,
-        logs: Mapping[str, tf.Tensor],
-        errors: tf.Tensor | None,
-        *,
-        inputs: Sequence[tf.Tensor],
-        progress: tf.Tensor,
-        batch_size: int,
-        usual_count: int,
-        xla: bool,
-    ) -> None:
-        self.log_names = list(logs)
-        self.logs: np.ndarray | None = None
+    def __init__(self, plan: GraphPlan, rng: np.random.Generator) -> None:
+        self._plan, self.rng = plan, rng
+        self.updates = 0
+        self.log_values: np.ndarray | None = None
         """The logged values of the last call, averaged over its minibatches."""
-        self._batch_size, self._train_op = batch_size, train_op
-        values = tf.stack([tf.reduce_mean(tf.cast(value, tf.float32)) for value in logs.values()])
-        self._results = [values] if errors is None else [values, errors]
-        self._noises = noise_needed([train_op, *self._results])
-        self._inputs = [*inputs, progress, *(noise.placeholder for noise in self._noises)]
 
-        graph_def = extract([train_op, *self._results])
-        is_convolutional = has_convolutions(graph_def)
-        work = batch_size * sum(_elements(node) for node in graph_def.node if node.op == "VarHandleOp")
-        self.threads = 2 if is_convolutional or work > _MOST_WORK_FOR_ONE_THREAD else 1
-        """Chosen by the network and not by the machine, since the count changes the bits."""
-        batch_bytes = sum(_bytes(tensor, batch_size) for tensor in self._inputs)
-        # Convolutions are many times slower inside XLA's loops, and each error must be heard before the next sample.
-        is_stackable = not is_convolutional and errors is None
-        self.stack_size = max(1, min(usual_count, _LARGEST_STACK_BYTES // batch_bytes)) if is_stackable else 1
+    @property
+    def log_names(self) -> list[str]:
+        return self._plan.train_step.log_names
 
-        self._compiled: dict[int, CompiledCall] = {}
-        suits_xla = batch_size * sum(map(_patch_bytes, upstream([train_op]))) <= _MOST_PATCH_BYTES_FOR_XLA
-        if xla and suits_xla and not stateful_random_ops(graph_def):  # XLA would ignore their seeds
-            step = CompiledStep([train_op, *self._results], self._inputs)
-            is_tiny = work < _LEAST_WORK_FOR_XLA and not is_convolutional
-            one = functools.partial(step.fixed, batch_size) if is_tiny else step.once
-            self._compiled[1] = CompiledCall("update", lambda: (self._inputs, one()))
-            if self.stack_size > 1 and not self._compiled[1].is_refused:
-                self._compiled[self.stack_size] = CompiledCall("update", lambda: step.repeated(self.stack_size))
+    @property
+    def logs(self) -> dict[str, float]:
+        """``log_values`` by name, or nothing before the first update."""
+        values = () if self.log_values is None else self.log_values.tolist()
+        return dict(zip(self.log_names, values, strict=False))
 
-    def connect(self, sess: tf.Session) -> None:
-        self._sess = sess
-        self._plain = raw_call(sess, [*self._results, self._train_op], self._inputs)
-
-    def split(self, count: int) -> Iterator[int]:
-        """How many minibatches to hand to each call of ``run``, for ``count`` in all."""
-        stacks, rest = divmod(count, self.stack_size)
-        for call in range(stacks + rest):
-            yield self.stack_size if call < stacks else 1
-
-    def run(self, columns: Sequence[np.ndarray], count: int, progress: float, rng: np.random.Generator) -> np.ndarray:
+    def update(self, columns: Columns, count: int, progress: float) -> np.ndarray:
         """Step on ``count`` minibatches, laid end to end in the columns. Returns the last result: errors, or logs."""
-        size = len(columns[0]) // count
-        if count == 1:
-            arrays = [*columns, np.array(progress, np.float32), *[noise.draw(rng, size) for noise in self._noises]]
-        else:
-            arrays = [column.reshape(count, size, *column.shape[1:]) for column in columns]
-            arrays.append(np.full(count, progress, np.float32))
-            arrays += [noise.draw(rng, size, (count,)) for noise in self._noises]
-        results = None
-        if self._compiled and size == self._batch_size:
-            results = self._compiled[count](self._sess, arrays)
-            if results is None:
-                self._compiled.clear()
-        if results is None:
-            results = self._plain(*arrays) if count == 1 else self._run_plain_stack(arrays, count)
-        self.logs = results[0]
+        results = self._plan.train_step.run(columns, count, progress, self.rng)
+        self.log_values = results[0]
         # XLA drops check_numerics, so this is where a NaN shows.
-        if not math.isfinite(sum(values := self.logs.tolist())):
-            require_finite(dict(zip(self.log_names, values, strict=True)))
+        if not math.isfinite(sum(self.log_values.tolist())):
+            require_finite(self.logs)
+        self.updates += count
         return results[-1]
 
-    def _run_plain_stack(self, stacks: list[np.ndarray], count: int) -> list[np.ndarray]:
-        logs = [self._plain(*[stack[row, ...] for stack in stacks])[0] for row in range(count)]
-        return [np.mean(logs, axis=0)]
+    def get_state(self) -> dict[str, Any]:
+        return {"updates": self.updates, "update_logs": self.log_values}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.updates, self.log_values = state["updates"], state["update_logs"]
 
 
 def require_finite(logs: Mapping[str, float]) -> None:
     for name, value in logs.items():
         if not math.isfinite(value):
             raise RunFailed(f"Training diverged: {name} is {value}. A lower learning_rate often helps.")
-
-
-def _elements(variable: tf.NodeDef) -> int:
-    return math.prod(dimension.size for dimension in variable.attr["shape"].shape.dim)
-
-
-def _patch_bytes(op: tf.Operation) -> int:
-    """The size of all the patches that a convolution reads from one image."""
-    if op.type != "Conv2D":
-        return 0
-    places, patch = op.outputs[0].shape[1:3], op.inputs[1].shape[:3]
-    return int(op.outputs[0].dtype.size * (places.num_elements() or 0) * (patch.num_elements() or 0))
-
-
-def _bytes(placeholder: tf.Tensor, batch_size: int) -> int:
-    return int(math.prod(size or batch_size for size in placeholder.shape.as_list()) * placeholder.dtype.size)

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from tf1rl.agents.agent import parts_of
 from tf1rl.agents.registry import find_algorithm
 from tf1rl.errors import Error
 from tf1rl.experiments.papers.presets import Task, all_papers, find_paper
@@ -87,7 +88,7 @@ def test_a_preset_trains(name):
     early = {"learning_starts": 2000, "buffer_size": 5000} if "buffer_size" in paper.settings else {}
     with agent_for(paper, eval_every=0, **early) as agent:
         before, after = agent.policy.variables, agent.learn(3072 if "atari" in name else 2100).policy.variables
-        assert np.isfinite([*agent._update_logs().values()]).all()
+        assert np.isfinite([*parts_of(agent).updater.logs.values()]).all()
         kernels = [key for key in before if key.endswith("kernel") and not key.startswith(("target", "old"))]
     assert kernels
     assert [key for key in kernels if np.array_equal(before[key], after[key])] == []

@@ -72,15 +72,19 @@ class _Reporter:
         self._delivered: tuple[int, int] | None = None
 
     def begin(self, agent: Any) -> None:
-        cores = max(agent.settings.threads, agent._workers.local_count if agent._workers else 0)
-        self.send(Began(cores, 0 if agent.replay is None else agent.replay.nbytes))
+        from tf1rl.agents.agent import parts_of  # which loads TensorFlow
+
+        parts = parts_of(agent)
+        self._run, workers, replay = parts.run, parts.collector.workers, parts.loop.replay
+        cores = max(agent.settings.threads, workers.local_count if workers else 0)
+        self.send(Began(cores, 0 if replay is None else replay.nbytes))
 
     def step(self, agent: Any) -> None:
         if (now := time.monotonic()) > self._due:
             self._due = now + _SECONDS_BETWEEN_REPORTS
             self.send(Stepped(agent.steps))
-            if agent._run.saved_at != self._delivered:
-                self._delivered = agent._run.saved_at
+            if self._run.saved_at != self._delivered:
+                self._delivered = self._run.saved_at
                 self._deliver()
                 self._due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
 

@@ -18,7 +18,7 @@ from tf1rl.run_folder.folder import RunFolder
 from tf1rl.run_folder.logs.history import History
 from tf1rl.run_folder.state_files import read_state
 from tf1rl.system.files import absolute, shown
-from tf1rl.training.runner import reports_due_at
+from tf1rl.training.reporter import reports_due_at
 
 
 @dataclass(frozen=True)

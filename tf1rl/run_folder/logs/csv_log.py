@@ -1,4 +1,4 @@
-"""``progress.csv`` with Stable-Baselines3's keys, ``0.monitor.csv`` in baselines' format, and TensorBoard's events.
+"""``progress.csv`` with Stable-Baselines3's keys, and ``0.monitor.csv`` in baselines' format.
 
 A checkpoint records how far each log had come. A run that goes on from it first cuts them back to that mark.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 from tf1rl.checkpoints.saving import writing_in
 from tf1rl.errors import Error, notify
-from tf1rl.layout import EVENTS_PATTERN, MONITOR_FILE, PROGRESS_FILE
+from tf1rl.layout import MONITOR_FILE, PROGRESS_FILE
 from tf1rl.run_folder.logs.keys import STEPS_KEY
 from tf1rl.run_folder.logs.numerals import is_number
 from tf1rl.run_folder.logs.tables import Table, read_table
@@ -70,22 +70,6 @@ def has_rows(folder: Path) -> bool:
         return any(read_table(folder / name, [STEPS_KEY, "r"]).rows for name in (PROGRESS_FILE, MONITOR_FILE))
     except Error:  # it holds something, though that cannot be read
         return True
-
-
-def event_sizes(folder: Path) -> dict[str, int]:
-    return {path.name: path.stat().st_size for path in _event_files(folder)}
-
-
-def cut_back_events(folder: Path, sizes: Mapping[str, int]) -> None:
-    for path in _event_files(folder):
-        if path.name not in sizes:
-            path.unlink()
-        elif path.stat().st_size > sizes[path.name]:
-            os.truncate(path, sizes[path.name])
-
-
-def _event_files(folder: Path) -> Iterable[Path]:
-    return sorted(folder.glob(EVENTS_PATTERN))
 
 
 def _earlier_rows(path: Path, columns: Sequence[str], rows: int) -> tuple[list[str], list[list[str]]]:

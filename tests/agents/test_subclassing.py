@@ -1,0 +1,104 @@
+"""A subclass may use any name that is neither public nor a hook."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from helpers import ALGORITHMS, assert_same_logs, assert_same_variables, small
+
+import tf1rl
+from algos import DDPG, DQN, DRQN, PPO, Keypoint
+
+HOOKS = {
+    *("_build_network", "_build_algorithm", "_prepare", "_encode", "_hidden_layers", "_schedule", "_minimize"),
+    *("_keep_state", "_set_policy", "_set_update", "_set_critic", "_call", "_batch_call", "_explore", "_logs"),
+    *("_every", "_on_fresh_start", "_with_random_actions", "_pretrain", "_before_passes", "_rollout_log_names"),
+}
+OWN_NAMES = [
+    *(
+        "_critic",
+        "_update",
+        "_loop",
+        "_run",
+        "_replay",
+        "_act",
+        "_setup",
+        "_group",
+        "_writer",
+        "_variables",
+        "_rollout",
+    ),
+    *("_build", "_prepare", "_advance", "_sample", "_inputs", "_stop", "_assign", "_release", "_kind", "_center"),
+]
+
+
+def private_names(owner):
+    """Less Python's own, and those that it has made private to one class."""
+    return {name for name in owner if name.startswith("_") and "__" not in name and name != "_abc_impl"}
+
+
+@pytest.mark.parametrize("algorithm", [DQN, DRQN, PPO, DDPG])
+def test_a_subclass_that_sets_private_names_for_its_own_ends_trains_and_resumes(algorithm, tmp_path):
+    class Own(algorithm):
+        def __init__(self, *arguments, **keywords):
+            self.take_names()
+            super().__init__(*arguments, **keywords)
+            self.take_names()
+
+        def _build_algorithm(self):
+            self.take_names()
+            super()._build_algorithm()
+            self.take_names()
+
+        def take_names(self):
+            for name in OWN_NAMES:
+                assert vars(self).setdefault(name, "mine") == "mine"
+
+    with small(algorithm, save_path=tmp_path / "plain", horizon=120) as agent:
+        expected = agent.learn(120).policy.variables
+    small(Own, save_path=tmp_path / "own", horizon=120).learn(70).close()
+    with small(Own, save_path=tmp_path / "own") as agent:
+        assert agent.steps == 70
+        assert_same_variables(agent.learn(120).policy.variables, expected)
+        agent.take_names()
+    assert_same_logs(tmp_path / "own", tmp_path / "plain")
+
+
+@pytest.mark.parametrize("cls", [tf1rl.Base, tf1rl.OffPolicyAgent, tf1rl.OnPolicyAgent, tf1rl.SequenceAgent])
+def test_the_parents_have_only_hooks_and_one_prefix(cls):
+    assert {name for name in private_names(dir(cls)) if not name.startswith("_tf1rl")} <= HOOKS
+
+
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, Keypoint])
+def test_an_agent_has_one_private_attribute(algorithm):
+    with small(algorithm) as agent:
+        assert private_names(vars(agent)) == {"_tf1rl"}
+
+
+def test_public_attributes_stay_writable(folder):
+    class Eager(DRQN):
+        def __init__(self, *arguments, **keywords):
+            self.steps = self.updates = 5  # which the constructor overrules
+            super().__init__(*arguments, **keywords)
+            self.state = {"seen": 0}
+
+    with small(Eager, save_path=folder) as agent:
+        assert (agent.steps, agent.updates) == (0, 0)
+        agent.steps, agent.updates, agent.rng = 20, 7, np.random.default_rng(3)
+        agent.settings = dataclasses.replace(agent.settings, learning_starts=1000)
+        agent.replay = replay = tf1rl.replay.SequenceReplay(150, (2,), window_size=3, n_step=2)
+        agent.learn(90)
+        assert (len(replay), agent.updates) == (70, 7)
+        assert agent.rng.bit_generator.state != np.random.default_rng(3).bit_generator.state
+    with small(DRQN, save_path=folder.with_name("other")) as agent:
+        agent.state = agent.observation
+        with pytest.raises(tf1rl.Error, match="state is a dict"):
+            agent.save_model()
+    with small(Eager, save_path=folder, learning_starts=1000) as agent:
+        assert (agent.steps, len(agent.replay)) == (90, 70)
+
+
+def test_a_declaration_after_the_graph_is_built_is_refused():
+    agent = small(DQN)
+    with pytest.raises(tf1rl.Error, match=r"calls self\._set_policy\(\.\.\.\) too late"):
+        agent._set_policy(agent.batch.action)

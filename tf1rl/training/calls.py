@@ -1,0 +1,81 @@
+"""The quick calls into the session that an algorithm makes while it trains."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from tf1rl.ops.calls import Call, RawCall, Session
+from tf1rl.ops.subgraphs import Fetch, upstream
+from tf1rl.training.collector import Collector
+from tf1rl.training.plan import GraphPlan
+from tf1rl.training.settings import AgentSettings
+
+_RECURRENT_STATE = "tf1rl.recurrent_state"
+
+
+class SessionCalls:
+    """The hooks run before there is a session, so their calls are prepared once it has started.
+
+    A call of a recurrent policy is one step of every environment, so each one's recurrent state is kept here.
+    """
+
+    def __init__(
+        self, settings: AgentSettings, rng: np.random.Generator, plan: GraphPlan, collector: Collector
+    ) -> None:
+        self._settings, self.rng, self._plan, self._collector = settings, rng, plan, collector
+        self.fetches: list[Fetch] = []
+        """All that the calls run."""
+        self._unprepared: list[Callable[[], object]] = []
+
+    def add(self, fetches: Sequence[Fetch], feeds: Sequence[tf.Tensor] = ()) -> RawCall:
+        """A function from values for ``feeds`` to those of ``fetches``, which feeds the noise that they need."""
+        return self.add_later(fetches, lambda: feeds)
+
+    def add_later(self, fetches: Sequence[Fetch], feeds: Callable[[], Sequence[tf.Tensor]]) -> RawCall:
+        """The same, for feeds that are known only once the graph is finished."""
+        return self._deferred(fetches, lambda: Call(self._sess, fetches, feeds()))
+
+    def add_observed(self, fetches: Sequence[Fetch]) -> RawCall:
+        """The same on a batch of observations. It is quickest with one from each environment."""
+        return self._deferred(fetches, lambda: self._prepare_observed(fetches))
+
+    def connect(self, sess: Session, weights_change_seldom: bool) -> None:
+        self._sess, self._weights_change_seldom = sess, weights_change_seldom
+        self._last_state = self._plan.acting.zero_state(self._settings.n_envs)
+        while self._unprepared:  # now, so that the graph does not grow later
+            self._unprepared.pop()()
+
+    def recurrent_state(self) -> np.ndarray:
+        """What the policy remembers in each environment, as it meets the observation there."""
+        return np.where(np.array(self._collector.at_episode_start())[:, None], np.float32(0), self._last_state)
+
+    def get_state(self) -> dict[str, Any]:
+        return {} if self._plan.state_input is None else {_RECURRENT_STATE: self._last_state}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._last_state = state.get(_RECURRENT_STATE, self._last_state)
+
+    def _deferred(self, fetches: Sequence[Fetch], prepare: Callable[[], RawCall]) -> RawCall:
+        self.fetches += fetches
+        self._unprepared.append(prepared := functools.cache(prepare))
+        return lambda *values: prepared()(self.rng, *values)
+
+    def _prepare_observed(self, fetches: Sequence[Fetch]) -> RawCall:
+        plan = self._plan
+        is_a_step = plan.state_input is not None and plan.state_input.op in upstream(fetches)
+        if is_a_step:
+            call = Call(self._sess, [*fetches, plan.acting.next_state], plan.acting.inputs)
+        else:
+            call = Call(self._sess, fetches, [plan.stored_observation])
+        if self._settings.xla:
+            with self._sess.graph.as_default():
+                call.speed_up(self._settings.n_envs, self._weights_change_seldom)
+
+        def step(rng: np.random.Generator, observations: np.ndarray) -> Sequence[np.ndarray]:
+            *results, self._last_state = call(rng, observations, self.recurrent_state())
+            return results
+
+        return step if is_a_step else call

@@ -1,0 +1,70 @@
+"""What every loop does, and the parts that it works with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tf1rl.ops.calls import RawCall
+from tf1rl.replay import UniformReplay
+from tf1rl.training.calls import SessionCalls
+from tf1rl.training.collector import Collector
+from tf1rl.training.plan import GraphPlan
+from tf1rl.training.updater import Updater
+
+
+class LoopParts(NamedTuple):
+    settings: Any
+    rng: np.random.Generator
+    plan: GraphPlan
+    calls: SessionCalls
+    collector: Collector
+    updater: Updater
+    explore: Callable[[np.ndarray], np.ndarray]
+
+
+class Loop(ABC):
+    """Its constructor runs within the graph, and makes ``batch``: the placeholders of a minibatch."""
+
+    batch: Any
+    replay: UniformReplay | None = None
+    required_hooks: tuple[str, ...] = ("_set_policy", "_set_update")
+
+    def __init__(self, parts: LoopParts) -> None:
+        self._settings, self.rng, self._explore = parts.settings, parts.rng, parts.explore
+        self._plan, self._calls = parts.plan, parts.calls
+        self._collector, self._updater = parts.collector, parts.updater
+
+    @property
+    def weights_change_seldom(self) -> bool:
+        """Whether several steps of the environments pass between two changes."""
+        return True
+
+    @abstractmethod
+    def advance(self) -> None:
+        """Step every environment once, and make the updates that are then due."""
+
+    @abstractmethod
+    def train(self, datas: Sequence[Any], training_epoches: int, batch_size: int | None) -> None:
+        """Update on a user's own data."""
+
+    @abstractmethod
+    def end_episode(self, env: int) -> None:
+        """Count the last step of an environment as truncated."""
+
+    @abstractmethod
+    def get_state(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def set_state(self, state: Mapping[str, Any]) -> None: ...
+
+    def finish_graph(self) -> None:  # noqa: B027
+        """Called after the algorithm's hooks."""
+
+    def start_fresh(self) -> None:  # noqa: B027
+        """Called once the variables have their first values."""
+
+    def _statistics_update(self) -> RawCall:
+        """A call that adds observations to their running statistics."""
+        return self._calls.add_observed([self._plan.preprocessor.update(self._plan.stored_observation)])
