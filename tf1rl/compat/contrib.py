@@ -36,7 +36,7 @@ class MultivariateNormalDiag:
         return tf.reduce_sum(self._normal.entropy(), -1, name=name)
 
     def kl_divergence(self, other: "MultivariateNormalDiag", name: str | None = None) -> tf.Tensor:
-        return tf.reduce_sum(self._normal.kl_divergence(other._normal), -1, name=name)
+        return tf.reduce_sum(self._normal.kl_divergence(other._normal), -1, name=name)  # noqa: SLF001
 
 
 def _kl_divergence(distribution_a: Any, distribution_b: Any, allow_nan_stats: bool = True, name: Any = None) -> Any:

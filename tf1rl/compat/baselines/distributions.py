@@ -42,7 +42,7 @@ class Pd:
         return self._inner.entropy()
 
     def kl(self, other: "Pd") -> Any:
-        return self._inner.kl(other._inner)
+        return self._inner.kl(other._inner)  # noqa: SLF001
 
 
 class PdType:

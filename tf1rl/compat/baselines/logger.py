@@ -132,7 +132,7 @@ def logkv(key: str, val: Any) -> None:
 
 
 def logkv_mean(key: str, val: float) -> None:
-    (samples := get_current()._samples[key]).append(val)
+    (samples := get_current()._samples[key]).append(val)  # noqa: SLF001
     logkv(key, statistics.fmean(samples))
 
 
@@ -150,7 +150,7 @@ def dumpkvs() -> dict[str, Any]:
     for output in current.output_formats if values else ():
         output.writekvs(values)
     current.name2val.clear()
-    current._samples.clear()
+    current._samples.clear()  # noqa: SLF001
     return values
 
 

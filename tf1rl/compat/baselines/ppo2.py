@@ -152,7 +152,8 @@ def learn(
         minibatches = [
             rows for _ in range(noptepochs) for rows in np.array_split(np.random.permutation(size), nminibatches)
         ]
-        losses = np.mean([model._train(*now, *(column[rows] for column in columns)) for rows in minibatches], axis=0)
+        train = model._train  # noqa: SLF001
+        losses = np.mean([train(*now, *(column[rows] for column in columns)) for rows in minibatches], axis=0)
         if update_fn is not None:
             update_fn(update)
         if update == 1 or update % log_interval == 0:

@@ -1,11 +1,13 @@
 """``baselines.deepq.replay_buffer``, on tf1rl's replays."""
 
+import functools
 import random
 from typing import Any
 
 import numpy as np
 
 from tf1rl import replay
+from tf1rl.replay.ring import Ring
 
 
 class ReplayBuffer:
@@ -22,7 +24,8 @@ class ReplayBuffer:
         rows = [np.asarray(value)[None] for value in (obs_t, action, obs_tp1)]
         if self._replay is None:
             observation, first_action, reached = (row[0] for row in rows)
-            stack = len(obs_t._frames) if hasattr(obs_t, "_frames") and observation.dtype == np.uint8 else None
+            frames = getattr(obs_t, "_frames", None)  # of baselines' LazyFrames, or a script's own copy of that class
+            stack = len(frames) if frames is not None and observation.dtype == np.uint8 else None
             types = {"observation_dtype": np.result_type(observation, reached), "action_dtype": first_action.dtype}
             self._replay = self._make(observation.shape, first_action.shape, gamma=1, frame_stack=stack, **types)
         self._widen_for(rows)
@@ -39,12 +42,20 @@ class ReplayBuffer:
             raise ValueError("This replay buffer is empty.")
         return self._replay
 
+    @functools.cached_property
+    def _widenable_rows(self) -> Ring | None:
+        """The replay's own rows, unless it stores frames. Cached, as ``get_state`` updates a prioritised one's tree."""
+        state = self._replay.get_state()
+        return None if "frames" in state else state["rows"]
+
     def _widen_for(self, rows: list[np.ndarray]) -> None:
         """A first action of 0 must not make whole numbers of all later ones."""
+        if (ring := self._widenable_rows) is None:
+            return
         for name, row in zip(("observation", "action", "next_observation"), rows, strict=True):
-            stored = self._replay._rows.columns[name].dtype
-            if self._replay._frames is None and not np.can_cast(row.dtype, stored):
-                self._replay._rows.retype(name, np.result_type(row, stored))
+            stored = ring.columns[name].dtype
+            if not np.can_cast(row.dtype, stored):
+                ring.retype(name, np.result_type(row, stored))
 
 
 class PrioritizedReplayBuffer(ReplayBuffer):
@@ -55,7 +66,7 @@ class PrioritizedReplayBuffer(ReplayBuffer):
     def sample(self, batch_size: int, beta: float) -> tuple[Any, ...]:  # type: ignore[override]
         sample = self._filled().sample(batch_size, self._rng, beta)
         # baselines scales the weights by the largest in the whole buffer, and tf1rl by the largest in the batch.
-        priorities = self._replay._tree.leaves[: min(self._replay.added, self._maxsize)]
+        priorities = self._replay.get_state()["priorities"]
         weights = (priorities.min(where=priorities > 0, initial=np.inf) / priorities[sample.slot]) ** beta
         return *_old_columns(sample), weights, sample.slot.tolist()
 

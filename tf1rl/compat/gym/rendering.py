@@ -46,7 +46,7 @@ class Geom:
     def _draw(self, canvas: Any, outer: Sequence[Transform], colour: Any = None) -> None:
         points = np.array(self.v, float)
         for transform in (*self.attrs, *outer):
-            points = transform._apply(points)
+            points = transform._apply(points)  # noqa: SLF001
         self._stroke(canvas, [*map(tuple, points.tolist())], colour or self._colour)
 
     def _stroke(self, canvas: Any, points: list[Any], colour: Any) -> None:
@@ -78,7 +78,7 @@ class Compound(Geom):
 
     def _draw(self, canvas: Any, outer: Sequence[Transform], colour: Any = None) -> None:
         for geom in self.gs:
-            geom._draw(canvas, [*self.attrs, *outer], colour or self._colour)
+            geom._draw(canvas, [*self.attrs, *outer], colour or self._colour)  # noqa: SLF001
 
 
 def make_polygon(v: Sequence[Any], filled: bool = True) -> Geom:
@@ -158,5 +158,5 @@ class Viewer(SimpleImageViewer):
     def _frame(self) -> np.ndarray:
         image = Image.new("RGB", (self.width, self.height), "white")
         for geom in (*self.geoms, *self.onetime_geoms):
-            geom._draw(ImageDraw.Draw(image, "RGBA"), [self.transform])
+            geom._draw(ImageDraw.Draw(image, "RGBA"), [self.transform])  # noqa: SLF001
         return np.array(image)[::-1]
