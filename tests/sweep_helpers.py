@@ -25,20 +25,20 @@ def alive(processes):
 
 
 class BrakedSweep:
-    """Two seeds that crawl until ``brake`` is removed."""
+    """Two seeds that step slowly until ``brake`` is removed."""
 
-    def __init__(self, home, algorithm="dqn", *flags):
-        self.home, self.agent_class, self.brake = home, find_algorithm(algorithm), home / "brake"
+    def __init__(self, root, algorithm="dqn", *flags):
+        self.root, self.agent_class, self.brake = root, find_algorithm(algorithm), root / "brake"
         self.brake.touch()
-        self.runs = [home / f"sweep/toy_envs-Braked/seed{seed}" for seed in range(2)]
+        self.runs = [root / f"sweep/toy_envs-Braked/seed{seed}" for seed in range(2)]
         self.settings = {"steps": 2000, "save_every": 70, "log_every": 100, "train_every": 16, "xla": False}
         self.settings |= {"env": "toy_envs:Braked", "env_kwargs": json.dumps({"brake": str(self.brake)})}
-        settings = as_flags({**SMALL["DQN"], **self.settings, "seeds": 2, "jobs": 2, "save_path": home / "sweep"})
+        settings = as_flags({**SMALL["DQN"], **self.settings, "seeds": 2, "jobs": 2, "save_path": root / "sweep"})
         self.command = ["sweep", algorithm, *settings, *flags]
 
     @contextlib.contextmanager
     def started(self, *flags):
-        with start_python("-m", "tf1rl", *self.command, *flags, cwd=self.home) as process:
+        with start_python("-m", "tf1rl", *self.command, *flags, cwd=self.root) as process:
             try:
                 yield process
             finally:
@@ -55,24 +55,24 @@ class BrakedSweep:
     def stop_in_mid_run(self, number, processes=None):
         """Signal it, see that its runs save and that none of its processes is left, and return its status."""
         with self.in_mid_run() as process:
-            family = processes() if processes else psutil.Process(process.pid).children(recursive=True)
+            children = processes() if processes else psutil.Process(process.pid).children(recursive=True)
             process.send_signal(number)
-            said = process.communicate(timeout=200)[1]
-        assert len(family) >= 3
+            stderr = process.communicate(timeout=200)[1]
+        assert len(children) >= 3
         if processes or number == signal.SIGKILL:  # others end them
-            psutil.wait_procs(alive(family), timeout=30)
-        assert alive(family) == []
-        assert "Traceback" not in said
+            psutil.wait_procs(alive(children), timeout=30)
+        assert alive(children) == []
+        assert "Traceback" not in stderr
         assert all((run / "curve.png").exists() and newest_step(run) < 2000 for run in self.runs)
         return process.returncode
 
     def finish(self, process):
         self.brake.unlink(missing_ok=True)
-        printed, said = process.communicate(timeout=250)
-        assert (process.returncode, "2 of 2 finished" in printed) == (0, True), said
-        return said
+        printed, stderr = process.communicate(timeout=250)
+        assert (process.returncode, "2 of 2 finished" in printed) == (0, True), stderr
+        return stderr
 
     def assert_ended_as_alone(self):
         for seed, run in enumerate(self.runs):
             settings = {**self.settings, "seed": seed, "save_every": None}
-            assert_same_run(run, alone(self.agent_class, self.home / f"alone{seed}", **settings))
+            assert_same_run(run, alone(self.agent_class, self.root / f"alone{seed}", **settings))

@@ -105,7 +105,7 @@ def test_spaces_are_as_lenient_as_they_were():
     assert gym.spaces.Box(0, 1e40, (1,)).high == np.inf
 
 
-def test_render_survives_without_a_display_and_monitor_films(tmp_path, monkeypatch):
+def test_render_survives_without_a_display_and_monitor_records_video(tmp_path, monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     env = gym.wrappers.Monitor(gym.make("CartPole-v0"), tmp_path)

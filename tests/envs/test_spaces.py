@@ -22,7 +22,7 @@ ACTION_SPACES = [
 
 
 @pytest.mark.parametrize("space", ACTION_SPACES, ids=str)
-def test_actions_go_there_and_back(space):
+def test_actions_round_trip(space):
     codec = ActionCodec(space)
     actions = codec.random(200, np.random.default_rng(0))
     assert len(np.unique(actions)) > 1

@@ -79,7 +79,7 @@ def test_an_old_atari_agent_plays(recorded):
     assert tf1rl.evaluate(tf1rl.load(recorded("ppo2-cnn").path), "BreakoutNoFrameskip-v4", 1).lengths[0] > 50
 
 
-def test_a_zoo_agent_plays_and_is_filmed_without_any_flag(tmp_path, capsys):
+def test_a_zoo_agent_plays_and_is_recorded_without_any_flag(tmp_path, capsys):
     assert main(["eval", str(corpus_path("sb-ppo2-mountaincar")), "--json", "--video", str(tmp_path / "a.mp4")]) == 0
     out, err = capsys.readouterr()
     assert "the environment is MountainCar-v0" in err

@@ -8,37 +8,37 @@ from tf1rl.workers import connections
 
 @contextlib.contextmanager
 def serving(answer):
-    door = connections.Door("127.0.0.1")
-    thread = threading.Thread(target=door.serve, args=[answer])
+    listener = connections.Listener("127.0.0.1")
+    thread = threading.Thread(target=listener.serve, args=[answer])
     thread.start()
-    yield door.invitation
+    yield listener.endpoint
     thread.join()
 
 
-def test_messages_of_any_size_arrive_whole_and_only_one_caller_gets_in():
-    with serving(lambda message: message[::-1]) as invitation:
-        line = connections.call(invitation, lambda: True)
+def test_messages_of_any_size_arrive_whole_and_only_one_client_is_accepted():
+    with serving(lambda message: message[::-1]) as endpoint:
+        connection = connections.connect(endpoint, lambda: True)
         for message in (b"", b"ab", bytes(range(256)) * 40_000):
-            line.send(message)
-            assert line.receive() == message[::-1]
-        assert connections.call(invitation, lambda: True) is None
-        line.close()
+            connection.send(message)
+            assert connection.receive() == message[::-1]
+        assert connections.connect(endpoint, lambda: True) is None
+        connection.close()
 
 
-@pytest.mark.parametrize("password", ["callers_password", "hosts_password"])
-def test_a_wrong_password_opens_no_line(password):
-    with serving(bytes) as invitation:
-        assert connections.call(invitation._replace(**{password: bytes(32)}), lambda: True) is None
+@pytest.mark.parametrize("password", ["client_password", "server_password"])
+def test_a_wrong_password_opens_no_connection(password):
+    with serving(bytes) as endpoint:
+        assert connections.connect(endpoint._replace(**{password: bytes(32)}), lambda: True) is None
 
 
-def test_silence_ends_a_wait_only_once_the_other_side_is_gone(monkeypatch):
+def test_a_timeout_raises_only_once_the_peer_is_gone(monkeypatch):
     monkeypatch.setattr(connections, "_SECONDS_BETWEEN_CHECKS", 0.01)
-    released, verdicts = threading.Event(), [False, True, True]
-    with serving(lambda message: bytes(released.wait())) as invitation:
-        line = connections.call(invitation, verdicts.pop)
-        line.send(b"step")
+    released, is_alive = threading.Event(), [False, True, True]
+    with serving(lambda message: bytes(released.wait())) as endpoint:
+        connection = connections.connect(endpoint, is_alive.pop)
+        connection.send(b"step")
         with pytest.raises(TimeoutError):
-            line.receive()
+            connection.receive()
         released.set()
-        line.close()
-    assert verdicts == []
+        connection.close()
+    assert is_alive == []

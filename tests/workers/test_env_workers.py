@@ -49,7 +49,7 @@ def test_a_worker_may_print_and_outlives_a_clusters_signals():
 
 
 @pytest.mark.parametrize(("fault", "message"), [("raise", "the simulator is on fire"), ("abort", "ended with status")])
-def test_a_fault_in_a_worker_is_named(fault, message):
+def test_an_error_in_a_worker_is_named(fault, message):
     with (
         small(DQN, lambda: Faulty(fault), env_workers=1, xla=False) as agent,
         pytest.raises(tf1rl.Error, match=message),
@@ -57,7 +57,7 @@ def test_a_fault_in_a_worker_is_named(fault, message):
         agent.learn(200)
 
 
-def test_an_environment_that_cannot_travel_is_refused():
+def test_an_environment_that_cannot_be_pickled_is_refused():
     env = Constant()
     env.lock = threading.Lock()
     with pytest.raises(tf1rl.Error, match="Set env_workers=0"):

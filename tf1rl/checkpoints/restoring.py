@@ -28,7 +28,7 @@ _LFS_POINTER = b"version https://git-lfs"
 
 @dataclass(frozen=True)
 class RestoreReport:
-    """How a checkpoint's names met a graph's."""
+    """How a checkpoint's names matched a graph's."""
 
     restored: tuple[str, ...]
     missing: tuple[str, ...]
@@ -47,14 +47,14 @@ def read_variables(prefix: Path, most_bytes: float = math.inf) -> Arrays:
     if not parts:
         raise DamagedFile(f"{shown(member(prefix, 'index'))} is missing.")
     try:
-        with _literal(prefix, parts) as path:
+        with _without_glob_characters(prefix, parts) as path:
             reader = tf.train.NewCheckpointReader(str(path) if is_v2 or parts == [prefix] else f"{path}-?????-of-?????")
             shapes, types = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
             if sum(math.prod(shape) * types[name].size for name, shape in shapes.items()) > most_bytes:
                 raise Error(f"The checkpoint {shown(prefix)} holds more than {most_bytes / 1e9:g} GB, the limit.")
             return {name: np.asarray(reader.get_tensor(name)) for name in sorted(shapes)}
     except (tf.errors.OpError, RuntimeError, ValueError, IndexError, OSError):
-        raise DamagedFile(_damage(prefix, parts)) from None
+        raise DamagedFile(_describe_damage(prefix, parts)) from None
 
 
 def newest_readable(prefixes: Sequence[Path], read: Callable[[Path], Content]) -> tuple[Path, Content]:
@@ -116,7 +116,7 @@ def _with_new_scope(name: str, rename: Mapping[str, str]) -> str:
     return name
 
 
-def _damage(prefix: Path, parts: Sequence[Path]) -> str:
+def _describe_damage(prefix: Path, parts: Sequence[Path]) -> str:
     """Why TensorFlow could not read a checkpoint from these files."""
     for path in parts:
         with contextlib.suppress(OSError), path.open("rb") as file:
@@ -135,7 +135,7 @@ def _damage(prefix: Path, parts: Sequence[Path]) -> str:
 
 
 @contextlib.contextmanager
-def _literal(prefix: Path, parts: Sequence[Path]) -> Iterator[Path]:
+def _without_glob_characters(prefix: Path, parts: Sequence[Path]) -> Iterator[Path]:
     """TensorFlow reads a path as a pattern, so a checkpoint in a folder such as ``run [1]`` is read from a copy."""
     if not re.search(r"[\[\]*?]", str(prefix)):
         yield prefix

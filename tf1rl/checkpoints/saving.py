@@ -1,7 +1,7 @@
 """Writing, finding and pruning Saver checkpoints.
 
 A save is staged in a folder of its own, and one rename of that folder commits it. Its files then move into place.
-Whoever comes next finishes a committed save that was cut short, so no save ever half happens.
+The next reader or writer finishes a committed save that was interrupted, so every save is atomic.
 """
 
 import contextlib
@@ -16,12 +16,20 @@ from google.protobuf import text_format
 from tensorflow.python.training.checkpoint_state_pb2 import CheckpointState
 
 from tf1rl.errors import Error, RunFailed
-from tf1rl.layout import CHECKPOINT_LIST, COMMITTED_FOLDER, MODEL_FOLDER, SCORE_SUFFIX, STAGED_FOLDER, STATE_SUFFIX
+from tf1rl.layout import (
+    CHECKPOINT_LIST,
+    COMMITTED_FOLDER,
+    DAMAGED_LABEL,
+    MODEL_FOLDER,
+    SCORE_SUFFIX,
+    STAGED_FOLDER,
+    STATE_SUFFIX,
+)
 from tf1rl.system import files
 
 KEEP = 5
 # A comment, so TensorFlow reads past it. The checkpoints listed under it are the only ones that tf1rl may prune.
-_OURS = "# tf1rl checkpoint format 1\n"
+_FORMAT_HEADER = "# tf1rl checkpoint format 1\n"
 _MEMBER = re.compile(rf"(.+)\.(index|meta|data-\d{{5}}-of-\d{{5}}|{re.escape(STATE_SUFFIX)}|{re.escape(SCORE_SUFFIX)})")
 _V1_SHARD = re.compile(r"-[\d?]{5}-of-\d{5}$")
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
@@ -155,7 +163,7 @@ def find_checkpoints(path: Path) -> list[Path]:
 
 def set_aside(prefix: Path) -> Path:
     """Move a damaged checkpoint out of the way, so that it neither counts as one nor gets pruned."""
-    destination = files.unused_name(prefix, "damaged")
+    destination = files.unused_name(prefix, DAMAGED_LABEL)
     destination.mkdir()
     for path in members(prefix):
         os.replace(path, destination / path.name)
@@ -164,15 +172,15 @@ def set_aside(prefix: Path) -> Path:
 
 def _state_text(directory: Path, newest: str, keep: int | None) -> str:
     ours = [name for name in _listed(directory, ours_only=True) if member(directory / name, "index").exists()]
-    if newest in ours or not member(directory / newest, "index").exists():  # saving over a stranger's is no claim
+    if newest in ours or not member(directory / newest, "index").exists():  # never prune another program's
         ours = [*(name for name in ours if name != newest), newest][-(keep or 0) :]
     state = CheckpointState(model_checkpoint_path=newest, all_model_checkpoint_paths=ours)
-    return _OURS + str(text_format.MessageToString(state))
+    return _FORMAT_HEADER + str(text_format.MessageToString(state))
 
 
 def _prefix_name(path: Path) -> str | None:
     match = _MEMBER.fullmatch(path.name)
-    return match[1] if match and not path.name.startswith("._") else None  # macOS leaves ._ twins on shared drives
+    return match[1] if match and not path.name.startswith("._") else None  # macOS leaves ._ files on shared drives
 
 
 def _v1_name(path: Path) -> str:
@@ -195,7 +203,7 @@ def _listed(directory: Path, ours_only: bool = False) -> list[str]:
     except (OSError, UnicodeError, text_format.ParseError):
         return []
     if ours_only:
-        paths = list(state.all_model_checkpoint_paths) if text.startswith(_OURS) else []
+        paths = list(state.all_model_checkpoint_paths) if text.startswith(_FORMAT_HEADER) else []
     else:
         paths = [*state.all_model_checkpoint_paths, state.model_checkpoint_path]
     return [PureWindowsPath(path).name for path in paths if path]  # which splits at either kind of slash

@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run_script(algorithm: str) -> int:
-    """What ``run_dqn.py`` and its kin do."""
+    """What the ``run_*.py`` scripts do."""
     program = f"python {Path(sys.argv[0]).name}"
     return _exit_status(lambda: importlib.import_module("tf1rl.cli.train").train(algorithm, sys.argv[1:], program))
 
@@ -56,14 +56,14 @@ def _exit_status(command: Callable[[], None]) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except Error as error:
-        if isinstance(error, EnvironmentFailed):  # a fault in the user's code, so they need its lines
+        if isinstance(error, EnvironmentFailed):  # a fault in the user's code, so they need its traceback
             traceback.print_exception(error.__cause__)
         notify(f"error: {error}")
         return 1 if isinstance(error, RunFailed) else 2
     except ModuleNotFoundError as error:
         importer = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
         if importer.parent.name != "algos" and Path(tf1rl.__file__).parent not in importer.parents:
-            raise  # in the user's own code, whose lines they need
+            raise  # in the user's own code, whose traceback they need
         notify(f"error: {error}. In the tf1rl folder, run: pip install .")
         return 2
     return 0

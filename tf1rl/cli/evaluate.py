@@ -15,7 +15,7 @@ def main(arguments: Sequence[str], program: str) -> None:
     add("--episodes", metavar="N", default="20", help="episodes to play (default: 20)")
     add("--seed", metavar="N", default="0", help="seed of the first episode; each later one adds 1 (default: 0)")
     add("--stochastic", action="store_true", help="sample actions")
-    add("--video", metavar="FILE", help="film the first episode, as .mp4 or .gif")
+    add("--video", metavar="FILE", help="record the first episode, as .mp4 or .gif")
     add("--json", action="store_true", help="print one object with mean_return, std_return and episodes")
     path, hints, options = parser.read_checkpoint(arguments)
 

@@ -44,7 +44,7 @@ class CheckpointParser(Parser):
         self.add_argument("path", metavar="PATH", help="a run folder, or an old checkpoint or any file of one")
         self.add_argument("--env", metavar="ID", help="a Gymnasium id, or package.module:Id (default: the file's own)")
         self.add_argument("--best", action="store_true", help="a run's best checkpoint, not its newest")
-        add = self.add_argument_group("what an old file may leave open").add_argument
+        add = self.add_argument_group("what an old file may not record").add_argument
         add("--input", metavar="TENSOR", help="the observation placeholder of a bare graph")
         add("--output", metavar="TENSOR", help="its Q-values, logits or action")
         add(
@@ -61,7 +61,7 @@ class CheckpointParser(Parser):
         path = absolute(options["path"])
         if options["best"] and path.name != BEST_FOLDER and path.exists():
             if not (path / BEST_FOLDER).is_dir():
-                raise Error(f"{shown(path)} has no best/ folder. A run fills it once in eval_every steps.")
+                raise Error(f"{shown(path)} has no {BEST_FOLDER}/ folder. A run fills it once in eval_every steps.")
             path /= BEST_FOLDER
         import_tensorflow()
         keys = "env", "input", "output", "activation", "obs_scale", "statistics"

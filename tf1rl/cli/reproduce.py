@@ -35,28 +35,28 @@ def main(arguments: Sequence[str], program: str) -> None:
     )
     steps = paper.steps if flags["steps"] is None else read_count("steps", flags["steps"], 1, paper.steps)
     folder = absolute(flags["save_path"] or Path("runs", paper.name))
-    members = [member for task in tasks for member in paper.members(task, seeds, steps, folder)]
+    runs = [run for task in tasks for run in paper.runs(task, seeds, steps, folder)]
     if not flags["quiet"] and flags["index"] is None:
-        notify(f"{paper.title}: about {_cost(paper, steps * len(members))} of one core in all.")
+        notify(f"{paper.title}: about {_cost(paper, steps * len(runs))} of one core in all.")
 
     import_tensorflow()
     from tf1rl.checkpoints.saving import writing_in
     from tf1rl.experiments.papers.reproduction import Reproduction
     from tf1rl.experiments.plots.figures import render
-    from tf1rl.experiments.sweeps.sweep import run_members
+    from tf1rl.experiments.sweeps.sweep import run_sweep
 
     running = take_running_flags(flags)
-    require_finished(run_members(members, **running, quiet=flags["quiet"], fresh=flags["fresh"]))
+    require_finished(run_sweep(runs, **running, quiet=flags["quiet"], fresh=flags["fresh"]))
     if running["index"] is not None:
         notify("once every run is finished, the same command without --index writes the report.")
         return
     reproduction = Reproduction(paper, tasks, seeds, steps, folder)
     print(f"{reproduction.title}\n\n{reproduction.table().as_text()}\n\n{reproduction.explanation}\n", flush=True)
     # No report replaces that of another task or another length.
-    home = folder / tasks[0].env if len(tasks) == 1 else folder
+    report_folder = folder / tasks[0].env if len(tasks) == 1 else folder
     name = "report" if steps == paper.steps else f"report-{steps}"
-    page, figure = home / f"{name}.html", home / f"{name}.png"
-    with writing_in(home):
+    page, figure = report_folder / f"{name}.html", report_folder / f"{name}.png"
+    with writing_in(report_folder):
         write_whole(page, reproduction.as_html())
         write_whole(figure, render(reproduction.chart(), "png"))
     print(f"Report:   {shown(page)}\nFigure:   {shown(figure)}")

@@ -39,13 +39,13 @@ def main(arguments: Sequence[str], program: str) -> None:
         _check(path, words[1] if path is None else "")
     elif path is not None and path.suffix == ".ipynb":
         notebook.code_cells(path)  # a mistake here gets one line
-        _become_python("-m", notebook.__name__, *words)
+        _exec_python("-m", notebook.__name__, *words)
     else:
-        _become_python(*words)
+        _exec_python(*words)
 
 
-def _become_python(*arguments: str) -> None:
-    """The script gets a Python of its own, and so its signals, children, tracebacks and exit status are its own."""
+def _exec_python(*arguments: str) -> None:
+    """The script gets its own interpreter, so its signals, children, tracebacks and exit status are its own."""
     command, variables = [sys.executable, *arguments], os.environ | importing.environment()
     if os.name != "nt":
         os.execve(sys.executable, command, variables)
@@ -72,5 +72,5 @@ def _check(path: Path | None, module: str) -> None:
         print(printable(f"{place}: {message}"))
     files = f"{len(checker.files)} file" + "s" * (len(checker.files) != 1)
     if checker.problems:
-        raise RunFailed(f"{len(checker.problems)} to mend, in {files}.")
-    print(f"Nothing is missing in {files}, as far as reading can tell.")
+        raise RunFailed(f"{len(checker.problems)} to fix, in {files}.")
+    print(f"Nothing is missing in {files}, as far as a static check can tell.")

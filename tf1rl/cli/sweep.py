@@ -13,8 +13,8 @@ from tf1rl.agents.registry import ALGORITHMS, find_algorithm
 from tf1rl.cli.parsing import Parser, tf1rl_command
 from tf1rl.cli.train import add_settings, algorithm_named_first, read_config, read_flags
 from tf1rl.errors import Error, RunFailed, nearest
-from tf1rl.experiments.sweeps.grid import MOST_RUNS, grid_members
-from tf1rl.experiments.sweeps.launcher import Relay
+from tf1rl.experiments.sweeps.grid import MOST_RUNS, grid_runs
+from tf1rl.experiments.sweeps.launcher import LauncherClient
 from tf1rl.experiments.sweeps.sweep_run import Outcome
 from tf1rl.system.files import absolute, shown
 from tf1rl.system.machine import usable_cores
@@ -27,18 +27,18 @@ _PRESET = Setting("preset", str, True, Rules())
 def main(arguments: Sequence[str], program: str) -> None:
     if (algorithm := algorithm_named_first(arguments, program)) is None:
         return
-    with contextlib.closing(Relay()) as relay:
+    with contextlib.closing(LauncherClient()) as launcher:
         trains_here = not any(word.startswith(("--ray", "--help", "-h")) for word in arguments)
         # Not for a user's own file, which may set variables that TensorFlow reads as it loads.
         if trains_here and algorithm.lower() in ALGORITHMS and usable_cores() > 1 and "tensorflow" not in sys.modules:
-            relay.load_ahead()
-        _sweep(algorithm, arguments[1:], f"{program} {algorithm}", relay)
+            launcher.preload()
+        _sweep(algorithm, arguments[1:], f"{program} {algorithm}", launcher)
 
 
-def _sweep(algorithm: str, arguments: Sequence[str], program: str, relay: Relay) -> None:
+def _sweep(algorithm: str, arguments: Sequence[str], program: str, launcher: LauncherClient) -> None:
     agent_class = find_algorithm(algorithm)
 
-    from tf1rl.experiments.sweeps.sweep import run_members  # only now, as it loads TensorFlow
+    from tf1rl.experiments.sweeps.sweep import run_sweep  # only now, as it loads TensorFlow
 
     settings = {**declared(agent_class.Settings), "preset": _PRESET}
     flags = read_flags(_parser(agent_class, program), arguments, keep_lists=["env", "grid"])
@@ -68,11 +68,11 @@ def _sweep(algorithm: str, arguments: Sequence[str], program: str, relay: Relay)
         if isinstance(value, list) and name in settings and not _holds_several(settings[name]):
             raise Error(f"{name} takes one value. To try several, list them under grid.")
     fixed = read_all(options, settings, agent_class.__name__)
-    outcomes = run_members(grid_members(algorithm, envs, fixed, axes, root), **running, relay=relay)
+    outcomes = run_sweep(grid_runs(algorithm, envs, fixed, axes, root), **running, launcher=launcher)
 
     finished = sum(outcome.error is None for outcome in outcomes)
     print(f"Runs:     {finished:,} of {len(outcomes):,} finished")
-    print(f"Folder:   {shown(root if running['index'] is None else outcomes[0].member.folder)}")
+    print(f"Folder:   {shown(root if running['index'] is None else outcomes[0].run.folder)}")
     if finished:
         print(f"Plot:     {tf1rl_command('plot', shown(root))}")
     require_finished(outcomes)
@@ -86,13 +86,13 @@ def add_running_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def take_running_flags(flags: dict[str, Any]) -> dict[str, Any]:
-    """Remove the flags of ``add_running_flags``, and return them as keywords for ``run_members``."""
+    """Remove the flags of ``add_running_flags``, and return them as keywords for ``run_sweep``."""
     return {name: flags.pop(name, None) for name in ("jobs", "ray", "index")}
 
 
 def require_finished(outcomes: Sequence[Outcome]) -> None:
     if failed := [outcome for outcome in outcomes if outcome.error is not None]:
-        lines = "".join(f"\n  {shown(absolute(outcome.member.folder))}: {outcome.error}" for outcome in failed)
+        lines = "".join(f"\n  {shown(absolute(outcome.run.folder))}: {outcome.error}" for outcome in failed)
         raise RunFailed(f"{len(failed):,} of {len(outcomes):,} failed. The same command tries again.{lines}")
 
 

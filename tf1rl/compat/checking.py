@@ -33,7 +33,7 @@ class Checker:
             return
         self.files.append(path)
         sources: dict[str, Any] = code_cells(path) if path.suffix == ".ipynb" else {shown(path): path.read_bytes()}
-        meanings: dict[str, str] = {}
+        aliases: dict[str, str] = {}
         for name, source in sources.items():
             try:
                 with warnings.catch_warnings():
@@ -46,11 +46,11 @@ class Checker:
             imports: list[Any] = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
             others: list[Any] = [node for node in nodes if isinstance(node, ast.Attribute | ast.Call)]
             for node in [*imports, *sorted(others, key=lambda node: node.lineno)]:
-                found = self._import(node, path, meanings) if node in imports else _use(node, meanings)
+                found = self._import(node, path, aliases) if node in imports else _use(node, aliases)
                 for message in found:
                     self.problems.setdefault(message, f"{name}:{node.lineno}")
 
-    def _import(self, node: ast.Import | ast.ImportFrom, path: Path, meanings: dict[str, str]) -> Iterator[str]:
+    def _import(self, node: ast.Import | ast.ImportFrom, path: Path, aliases: dict[str, str]) -> Iterator[str]:
         for alias in node.names:
             is_from = isinstance(node, ast.ImportFrom)
             dotted = ".".join(filter(None, [getattr(node, "module", None), alias.name])).removesuffix(".*")
@@ -60,7 +60,7 @@ class Checker:
             elif own_module(top, [str(self._root)]) is not None:
                 self.follow(dotted, self._root)
             elif top in MODULES:
-                meanings[alias.asname or (alias.name if is_from else top)] = dotted if is_from or alias.asname else top
+                aliases[alias.asname or (alias.name if is_from else top)] = dotted if is_from or alias.asname else top
                 yield from _missing(dotted)
             elif importlib.util.find_spec(top) is None:
                 yield f"{top} is not installed, unless the script adds its folder to sys.path."
@@ -77,11 +77,11 @@ class Checker:
             folder /= name
 
 
-def _use(node: ast.Attribute | ast.Call, meanings: dict[str, str]) -> Iterator[str]:
+def _use(node: ast.Attribute | ast.Call, aliases: dict[str, str]) -> Iterator[str]:
     if isinstance(node, ast.Attribute):
-        if isinstance(node.ctx, ast.Load) and (dotted := _meaning(node, meanings)):
+        if isinstance(node.ctx, ast.Load) and (dotted := _dotted_name(node, aliases)):
             yield from _missing(dotted)
-    elif _meaning(node.func, meanings) == "gym.make" and node.args and isinstance(node.args[0], ast.Constant):
+    elif _dotted_name(node.func, aliases) == "gym.make" and node.args and isinstance(node.args[0], ast.Constant):
         try:
             with contextlib.redirect_stderr(io.StringIO()):
                 resolve("gym").spec(node.args[0].value)
@@ -89,10 +89,10 @@ def _use(node: ast.Attribute | ast.Call, meanings: dict[str, str]) -> Iterator[s
             yield f"{str(error).partition(' Name your own')[0]} That is fine if the script registers it."
 
 
-def _meaning(node: ast.expr, meanings: dict[str, str]) -> str | None:
+def _dotted_name(node: ast.expr, aliases: dict[str, str]) -> str | None:
     if isinstance(node, ast.Attribute):
-        return (owner := _meaning(node.value, meanings)) and f"{owner}.{node.attr}"
-    return meanings.get(node.id) if isinstance(node, ast.Name) else None
+        return (owner := _dotted_name(node.value, aliases)) and f"{owner}.{node.attr}"
+    return aliases.get(node.id) if isinstance(node, ast.Name) else None
 
 
 def _missing(dotted: str) -> Iterator[str]:

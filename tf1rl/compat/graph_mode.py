@@ -17,12 +17,12 @@ from tf1rl.nn.slim import patch_slim
 __all__ = ["tf"]
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """That TensorFlow 1 is deprecated is known to whoever runs it."""
+def _is_not_deprecation(record: logging.LogRecord) -> bool:
+    """Whoever runs TensorFlow 1 code knows that it is deprecated."""
     return "deprecated" not in record.getMessage()
 
 
-tf.get_logger().addFilter(_is_news)
+tf.get_logger().addFilter(_is_not_deprecation)
 warnings.filterwarnings("ignore", ".* is deprecated", module="tensorflow|tf_keras|tf_slim")
 warnings.filterwarnings(
     "ignore", r"`(tf\.(nn\.rnn_cell|layers)\.\w+|layer\.\w+|Model\.state_updates)` .*(is deprecated|will be removed)"

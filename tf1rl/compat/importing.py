@@ -1,4 +1,4 @@
-"""Deciding who gets a stand-in, and handing it over."""
+"""The import hooks, which decide for each importer whether it gets a stand-in or the real module."""
 
 import builtins
 import functools
@@ -13,11 +13,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tf1rl.compat.names import GONE, MODULES, OF_TENSORFLOW
+from tf1rl.compat.names import DISCONTINUED, MODULES, OF_TENSORFLOW
 from tf1rl.compat.stand_ins import StandIn, not_supplied, resolve, stand_in
 
-_TOPS = {name for name in MODULES if "." not in name}
-_TENSORFLOWS_FAMILY = ("tensorflow", "tensorboard", "keras", "tf_keras", "tf_slim", "tf2onnx", "jax")
+_TOP_LEVEL_NAMES = {name for name in MODULES if "." not in name}
+_TENSORFLOW_PACKAGES = ("tensorflow", "tensorboard", "keras", "tf_keras", "tf_slim", "tf2onnx", "jax")
 _NOT_SCRIPTS = ("ipykernel", "IPython", "pytest")
 _PACKAGE = Path(__file__).parents[1]
 
@@ -61,13 +61,13 @@ def own_module(name: str, folders: Sequence[str] | None = None) -> ModuleSpec | 
 
 
 class _Finder:
-    """Serves the packages that are gone. It also keeps tf1rl's ``algos`` from hiding a folder of that name."""
+    """Serves the discontinued packages. It also keeps tf1rl's ``algos`` from hiding a folder of that name."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         top = name.partition(".")[0]
-        if name in (*GONE, "algos") and (own := own_module(name)) is not None:
+        if name in (*DISCONTINUED, "algos") and (own := own_module(name)) is not None:
             return own
-        if name in GONE or (top in GONE and isinstance(sys.modules.get(top), StandIn)):
+        if name in DISCONTINUED or (top in DISCONTINUED and isinstance(sys.modules.get(top), StandIn)):
             return ModuleSpec(name, self, loader_state=resolve(name), is_package=True)  # type: ignore[arg-type]
         return None
 
@@ -82,9 +82,9 @@ def _import(
     name: str, globals: Mapping[str, Any] | None = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> Any:
     top = name.partition(".")[0]
-    if level or top not in _TOPS:
+    if level or top not in _TOP_LEVEL_NAMES:
         return _real_import(name, globals, locals, fromlist, level)
-    if top in GONE:
+    if top in DISCONTINUED:
         if not isinstance(_real_import(top), StandIn):
             return _real_import(name, globals, locals, fromlist)
     # C code imports through this hook too, with a list. It wants the real module.
@@ -109,7 +109,7 @@ def _gets_stand_in(top: str, importer: Mapping[str, Any]) -> bool:
     if not _is_installed(file):
         return True
     if top in OF_TENSORFLOW:  # so that an old library works too
-        return not package.startswith(_TENSORFLOWS_FAMILY)
+        return not package.startswith(_TENSORFLOW_PACKAGES)
     # An installed package that runs with -m is the script.
     main_package = getattr(sys.modules.get("__main__"), "__package__", None) or ""
     return package == main_package.partition(".")[0] and package not in _NOT_SCRIPTS
@@ -117,5 +117,5 @@ def _gets_stand_in(top: str, importer: Mapping[str, Any]) -> bool:
 
 @functools.cache
 def _is_installed(path: str) -> bool:
-    homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return any(Path(path).absolute().is_relative_to(home) for home in homes) or "site-packages" in Path(path).parts
+    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return any(Path(path).absolute().is_relative_to(root) for root in roots) or "site-packages" in Path(path).parts

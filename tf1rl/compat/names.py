@@ -101,10 +101,10 @@ MODULES: dict[str, tuple[str, ...]] = {
 
 ALIASES = {"tensorflow.compat.v1": "tensorflow", "tensorflow.keras": "keras", "tensorflow.contrib.keras": "keras"}
 
-GONE = ("gym", "baselines", "zhusuan")
-"""Packages that everyone gets a stand-in for."""
+DISCONTINUED = ("gym", "baselines", "zhusuan")
+"""Every importer gets a stand-in for these."""
 OF_TENSORFLOW = ("tensorflow", "keras")
-"""Packages that all but TensorFlow's own family get a stand-in for. The rest are only for the script's own code."""
+"""All but TensorFlow's own packages get a stand-in for these. The rest are only for the script's own code."""
 
 _TFP = "the tensorflow-probability package"
 REPLACEMENTS = {
@@ -134,7 +134,7 @@ REPLACEMENTS = {
     "scipy.misc": "Pillow or imageio",
     "zhusuan": "tf1rl.distributions, which is all of ZhuSuan that is supplied",
 }
-"""For a name that is not supplied: by the longest start of it that is listed here."""
+"""For a name that is not supplied: by the longest prefix of it that is listed here."""
 
 
 _old_time = SimpleNamespace(clock=time.process_time)

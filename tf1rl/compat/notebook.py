@@ -16,7 +16,7 @@ _ONLY_FOR_DISPLAY = (
 _INSTALLS = r"[!%]\s*(sudo\s+)?(\S*python\S* -m )?(pip|conda|apt)"
 
 
-def code_cells(path: Path, say: bool = False) -> dict[str, str]:
+def code_cells(path: Path, notifies: bool = False) -> dict[str, str]:
     """Each code cell as plain Python with the same line numbers, under a name for tracebacks."""
     try:
         notebook = json.loads(path.read_bytes())
@@ -25,10 +25,10 @@ def code_cells(path: Path, say: bool = False) -> dict[str, str]:
     except (ValueError, LookupError, TypeError, AttributeError):
         raise Error(f"{shown(path)} is not a Jupyter notebook.") from None
     names = (f"{shown(path)}, cell {number}" for number in range(1, len(sources) + 1))
-    return {name: _plain(source, name, say) for name, source in zip(names, sources, strict=True)}
+    return {name: _plain(source, name, notifies) for name, source in zip(names, sources, strict=True)}
 
 
-def _plain(source: str, name: str, say: bool) -> str:
+def _plain(source: str, name: str, notifies: bool) -> str:
     """Translate the lines that Python itself refuses, so that a ``%`` within a string or a formula is left alone."""
     lines = source.splitlines()
     while True:
@@ -39,7 +39,7 @@ def _plain(source: str, name: str, say: bool) -> str:
             place = min(error.lineno or 1, len(lines)) - 1
         line = lines[place].lstrip()
         if re.match(f"{_ONLY_FOR_DISPLAY}|{_INSTALLS}", line):
-            if say and re.match(_INSTALLS, line):
+            if notifies and re.match(_INSTALLS, line):
                 notify(f"skipping {line.strip()}, since an old package could break this installation.")
             statement = "pass"
         elif line.startswith("%time "):
@@ -57,7 +57,7 @@ def run(path: Path) -> None:
     main = ModuleType("__main__")
     sys.modules["tf1rl.compat.notebook"], sys.modules["__main__"] = sys.modules["__main__"], main
     sys.path[0] = str(path.parent)
-    cells = code_cells(path, say=True)
+    cells = code_cells(path, notifies=True)
     for name, source in cells.items():
         linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
     for code in [compile(source, name, "exec", dont_inherit=True) for name, source in cells.items()]:

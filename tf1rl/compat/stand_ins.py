@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from tf1rl.compat.names import ALIASES, GONE, MODULES, OF_TENSORFLOW, REPLACEMENTS
+from tf1rl.compat.names import ALIASES, DISCONTINUED, MODULES, OF_TENSORFLOW, REPLACEMENTS
 from tf1rl.errors import nearest
 
 
@@ -46,10 +46,10 @@ class StandIn(ModuleType):
 
 
 def stand_in(name: str) -> StandIn:
-    return _only(ALIASES.get(name, name))
+    return _cached_stand_in(ALIASES.get(name, name))
 
 
-_only = functools.cache(StandIn)
+_cached_stand_in = functools.cache(StandIn)
 
 
 def resolve(dotted: str) -> Any:
@@ -58,9 +58,9 @@ def resolve(dotted: str) -> Any:
     found: Any = stand_in(top)
     for place, name in enumerate(rest, 2):
         here = ".".join([top, *rest][:place])
-        if not hasattr(found, name):  # a part of a living package, which that package does not import by itself
+        if not hasattr(found, name):  # a submodule of a real package, which that package does not import by itself
             inner = found.__name__ if not isinstance(found, StandIn) else here.rpartition(".")[0]
-            if top in GONE or here.startswith(("tensorflow.contrib", "scipy.misc", "keras")):
+            if top in DISCONTINUED or here.startswith(("tensorflow.contrib", "scipy.misc", "keras")):
                 raise ModuleNotFoundError(not_supplied(here, dir(found)), name=here)
             try:
                 setattr(found, name, importlib.import_module(f"{inner}.{name}"))
@@ -70,9 +70,9 @@ def resolve(dotted: str) -> Any:
     return found
 
 
-def not_supplied(dotted: str, neighbours: list[str]) -> str:
+def not_supplied(dotted: str, siblings: list[str]) -> str:
     known = max((name for name in REPLACEMENTS if f"{dotted}.".startswith(f"{name}.")), key=len, default=None)
-    hint = f" In its place, use {REPLACEMENTS[known]}." if known else nearest(dotted.rpartition(".")[2], neighbours)
+    hint = f" In its place, use {REPLACEMENTS[known]}." if known else nearest(dotted.rpartition(".")[2], siblings)
     return f"{dotted} is not supplied by tf1rl.compat.{hint}"
 
 

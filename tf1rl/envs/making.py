@@ -32,7 +32,7 @@ class EnvSource:
         self._spec: gymnasium.envs.registration.EnvSpec | None = None
         self._factory: Callable[..., Any] | None = None
         self._object: Any = None
-        self._spare: Any = None
+        self._unused_env: Any = None
         self.family: str | None = None
         """``atari``, ``minigrid`` or ``procgen``, each of which has its own preset and network."""
         self.is_one_object = self._has_made_one = False
@@ -43,7 +43,7 @@ class EnvSource:
             self._factory, env = env, env()
         else:
             self.is_one_object = True
-        self._object = self._spare = env
+        self._object = self._unused_env = env
         spec = getattr(adapted(env), "spec", None) or getattr(env, "spec", None)
         self.id: str | None = getattr(spec, "id", None)
         self.family = _family_of(env)
@@ -119,8 +119,8 @@ class EnvSource:
         self.family = next((family for start, family in _FAMILIES.items() if entry_point.startswith(start)), None)
 
     def _make_raw(self, keywords: dict[str, Any], grayscale: bool) -> Any:
-        if self._spare is not None:
-            env, self._spare = self._spare, None
+        if self._unused_env is not None:
+            env, self._unused_env = self._unused_env, None
             return env
         if self._spec is not None:
             return _make_registered(self._spec, keywords, grayscale)
@@ -152,13 +152,13 @@ def _make_registered(spec: gymnasium.envs.registration.EnvSpec, keywords: dict[s
         if keywords.get("obs_type") != "ram":
             keywords.setdefault("frameskip", 1)  # the preprocessing skips, so that it can pool the last two frames
             if keywords["frameskip"] == 1 and grayscale:
-                keywords.setdefault("obs_type", "grayscale")  # it greys by itself, so colours would be fetched in vain
+                keywords.setdefault("obs_type", "grayscale")  # it uses only grey frames, so RGB would be wasted
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is out of date")  # old versions are chosen on purpose here
         warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # Box2D's bindings
         # By its spec, since a worker process has not registered the id. tf1rl itself resets before it steps.
-        lean = dataclasses.replace(spec, disable_env_checker=True, order_enforce=False)
-        return gymnasium.make(lean, **keywords)
+        unchecked = dataclasses.replace(spec, disable_env_checker=True, order_enforce=False)
+        return gymnasium.make(unchecked, **keywords)
 
 
 def _is_as_registered(env: Env) -> bool:
@@ -168,5 +168,5 @@ def _is_as_registered(env: Env) -> bool:
         return False
     registered = gymnasium.spec(spec.id)
     keywords = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
-    is_ours_to_make = str(spec.entry_point).startswith("gymnasium.") or atari.shows_raw_frames(env)
-    return is_ours_to_make and keywords == registered.kwargs and spec.max_episode_steps == registered.max_episode_steps
+    is_remakeable = str(spec.entry_point).startswith("gymnasium.") or atari.shows_raw_frames(env)
+    return is_remakeable and keywords == registered.kwargs and spec.max_episode_steps == registered.max_episode_steps

@@ -1,4 +1,4 @@
-"""MiniGrid, whose observations hold a sentence that no network here reads."""
+"""MiniGrid, whose observations hold a mission text that no network here reads."""
 
 import importlib.util
 import os

@@ -70,7 +70,7 @@ def _takes_seed(env: Any) -> bool:
 
 
 def _converted(space: Any) -> spaces.Space[Any]:
-    """Gymnasium's twin of a ``gym`` space. They share their names and attributes, but not their classes."""
+    """Gymnasium's equivalent of a ``gym`` space. They share their names and attributes, but not their classes."""
     if isinstance(space, spaces.Space):
         return space
     kinds = [cls.__name__ for cls in type(space).__mro__]

@@ -1,4 +1,4 @@
-"""Two small tasks of tf1rl's own: one that needs memory, and one that needs eyes."""
+"""Two small tasks of tf1rl's own: one that needs memory, and one that is played from pixels."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def register_tasks() -> None:
 
 
 def cartpole_no_velocity(**keywords: Any) -> gymnasium.Env[Any, Any]:
-    """CartPole that shows only the cart's place and the pole's angle."""
+    """CartPole that shows only the cart's position and the pole's angle."""
     env = gymnasium.make("CartPole-v1", **keywords).unwrapped
     assert isinstance(env.observation_space, spaces.Box)
     space = spaces.Box(env.observation_space.low[::2], env.observation_space.high[::2])

@@ -38,7 +38,7 @@ def read_npz(content: bytes) -> Arrays:
             np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
         )
         shape, is_fortran, dtype = read_header(file)
-        # Not np.load, which would set aside whatever memory the header asks for.
+        # Not np.load, which would allocate whatever memory the header asks for.
         array = np.frombuffer(data, dtype, offset=file.tell()).reshape(shape, order="F" if is_fortran else "C")
         arrays[name.removesuffix(".npy")] = array
     return arrays

@@ -60,10 +60,10 @@ def _heads(blueprint: Blueprint, action_space: Space, x: tf.Tensor) -> Heads:
     if statistics is not None:
         outputs["obs_normalized"] = x
 
-    features = _through(x, blueprint.trunk, "trunk")
-    hidden = _through(features, blueprint.policy[:-1], "policy")
-    output = _through(hidden, blueprint.policy[-1:], "policy_output")
-    value = None if blueprint.value is None else _through(features, blueprint.value, "value")
+    features = _apply_layers(x, blueprint.trunk, "trunk")
+    hidden = _apply_layers(features, blueprint.policy[:-1], "policy")
+    output = _apply_layers(hidden, blueprint.policy[-1:], "policy_output")
+    value = None if blueprint.value is None else _apply_layers(features, blueprint.value, "value")
     if blueprint.kind == "q":
         q_values = output if value is None else value + (output - tf.reduce_mean(output, axis=1, keepdims=True))
         return Heads(tf.argmax(q_values, axis=1), None, {**outputs, "q_values": q_values})
@@ -74,7 +74,7 @@ def _heads(blueprint: Blueprint, action_space: Space, x: tf.Tensor) -> Heads:
 
     log_std = blueprint.log_std
     if isinstance(log_std, Layer):
-        log_std = tf.clip_by_value(_through(hidden, [log_std], "log_std"), -20, 2)  # SAC's bounds
+        log_std = tf.clip_by_value(_apply_layers(hidden, [log_std], "log_std"), -20, 2)  # SAC's bounds
     elif log_std is not None:
         log_std = tf.constant(log_std, tf.float32, name="log_std") + tf.zeros_like(output)
     if log_std is not None:
@@ -87,8 +87,9 @@ def _heads(blueprint: Blueprint, action_space: Space, x: tf.Tensor) -> Heads:
 
     outputs["actions_unit"] = unit = tf.tanh(output)
     for name, critic in blueprint.critics.items():
-        before = _through(features, critic[: blueprint.action_layer], name)
-        outputs[name] = _through(tf.concat([nn.flatten(before), unit], 1), critic[blueprint.action_layer :], name)[:, 0]
+        before = _apply_layers(features, critic[: blueprint.action_layer], name)
+        joined = tf.concat([nn.flatten(before), unit], 1)
+        outputs[name] = _apply_layers(joined, critic[blueprint.action_layer :], name)[:, 0]
     sample = None if log_std is None else tf.tanh(distributions.Normal(output, logstd=log_std).fed_sample())
     return Heads(_scaled(unit, action_space), None if sample is None else _scaled(sample, action_space), outputs)
 
@@ -101,7 +102,7 @@ def _scaled(unit: tf.Tensor, space: Space) -> tf.Tensor:
     )
 
 
-def _through(x: tf.Tensor, layers: Sequence[Layer], name: str) -> tf.Tensor:
+def _apply_layers(x: tf.Tensor, layers: Sequence[Layer], name: str) -> tf.Tensor:
     for layer in layers:
         with tf.name_scope(name):
             kernel = tf.constant(layer.kernel, name="kernel")

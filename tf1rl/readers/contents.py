@@ -72,7 +72,7 @@ class Contents:
 
 
 class NeedsHint(Error):
-    """The file leaves something open. ``flags`` are the words of one way to settle it."""
+    """The file does not record something that is needed. ``flags`` are one example of supplying it."""
 
     def __init__(self, message: str, *flags: str) -> None:
         super().__init__(message)

@@ -17,7 +17,7 @@ _STRIDES = {8: 4, 4: 2, 3: 1}
 
 
 def in_sequence(arrays: Iterable[np.ndarray]) -> tuple[list[Layer], list[np.ndarray]]:
-    """Layers from arrays in their order of creation, and the rows, such as a log-std, that open no layer."""
+    """Layers from arrays in their order of creation, and the rows, such as a log-std, that belong to no layer."""
     groups: list[list[np.ndarray]] = []
     for array in arrays:
         is_image_bias = array.ndim == 4 and array.size == array.shape[1] and bool(groups) and len(groups[-1]) == 1
@@ -91,7 +91,7 @@ def known_activation(name: str) -> str:
     return word
 
 
-def settle_activation(recorded: str | None, usual: str, hint: str | None, notes: list[str]) -> str:
+def resolve_activation(recorded: str | None, usual: str, hint: str | None, notes: list[str]) -> str:
     """What the file records, or else what the user says, or else what is usual, as a stated assumption."""
     if recorded is not None and hint is not None and known_activation(hint) != recorded:
         raise Error(f"it records the activation {recorded}, and {hint} conflicts with that")

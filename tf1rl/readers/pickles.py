@@ -1,6 +1,6 @@
 """Reading pickles without running them.
 
-The ``pickle`` module is never used. This is a small machine over its opcodes in which nothing can be called: every
+The ``pickle`` module is never used. This is a small interpreter of its opcodes, in which nothing can be called: every
 global, and every result of a call, is an inert ``Record``. Arrays and dicts are then made from what a record holds.
 """
 

@@ -1,1 +1,1 @@
-"""What knows nothing of learning: files, the machine, imports, YAML and typed values."""
+"""Utilities that are not about learning: files, the machine, imports, YAML and typed values."""

@@ -19,8 +19,8 @@ from tf1rl.system.yaml_files import parse_inline, plain_data
 
 Value = TypeVar("Value")
 
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_NOTHING = ("none", "null", "~")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_NONE_WORDS = ("none", "null", "~")
 _MULTIPLIERS = {"k": 1_000, "m": 1_000_000}
 _LARGEST_COUNT = 2**63 - 1
 
@@ -64,28 +64,28 @@ class Setting:
 
     def read(self, given: Any) -> Any:
         """The value that ``given`` stands for, in the setting's type and within its range."""
-        if self.optional and (given is None or (isinstance(given, str) and given.strip().lower() in _NOTHING)):
+        if self.optional and (given is None or (isinstance(given, str) and given.strip().lower() in _NONE_WORDS)):
             return None
         try:
             value = _convert(given, self.kind)
             value = next((choice for choice in self.rules.choices if choice.lower() == str(value).lower()), value)
             for item in value if isinstance(value, tuple) else [value]:
                 self._check(item)
-        except _Unfit as unfit:
+        except _Invalid as requirement:
             shown = "nothing" if isinstance(given, str) and not given else reprlib.repr(given)
-            raise InvalidValue(f"{self.name} must be {unfit}, but got {shown}.") from None
+            raise InvalidValue(f"{self.name} must be {requirement}, but got {shown}.") from None
         return value
 
     def _check(self, value: Any) -> None:
         rules = self.rules
         if rules.choices and value not in rules.choices:
-            raise _Unfit(f"one of {', '.join(rules.choices)}")
+            raise _Invalid(f"one of {', '.join(rules.choices)}")
         if rules.least is not None and value < rules.least:
-            raise _Unfit(f"at least {rules.least:,}")
+            raise _Invalid(f"at least {rules.least:,}")
         if rules.above is not None and value <= rules.above:
-            raise _Unfit(f"above {rules.above:,}")
+            raise _Invalid(f"above {rules.above:,}")
         if rules.most is not None and value > rules.most:
-            raise _Unfit(f"at most {rules.most:,}")
+            raise _Invalid(f"at most {rules.most:,}")
 
 
 def declared(settings_class: type) -> dict[str, Setting]:
@@ -126,7 +126,7 @@ def read_all(given: Mapping[str, Any], settings: Mapping[str, Setting], owner: s
     return values
 
 
-class _Unfit(Exception):
+class _Invalid(Exception):
     """Carries the end of the sentence "<setting> must be ..."."""
 
 
@@ -146,49 +146,49 @@ def _convert(given: Any, kind: Any) -> Any:
     if container in (tuple, list, Sequence):
         item_kind = (typing.get_args(kind) or (int,))[0]
         return tuple(_convert(item, item_kind) for item in _items(given))
-    readers = {bool: _truth, int: _count, float: _number, str: _text, dict: _mapping, Mapping: _mapping}
+    readers = {bool: _boolean, int: _count, float: _number, str: _text, dict: _mapping, Mapping: _mapping}
     if container not in readers:
         raise Error(f"A setting cannot have the type {kind}. Use bool, int, float, str, a tuple of them, or dict.")
     return readers[container](given)
 
 
-def _truth(given: Any) -> bool:
-    if (word := str(given).strip().lower()) not in _TRUTHS:
-        raise _Unfit("true or false")
-    return _TRUTHS[word]
+def _boolean(given: Any) -> bool:
+    if (word := str(given).strip().lower()) not in _BOOLEANS:
+        raise _Invalid("true or false")
+    return _BOOLEANS[word]
 
 
 def _count(given: Any) -> int:
     text = str(given).strip().lower()
     if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}\.000", text):
-        raise _Unfit("a whole number without a point, which could mark either decimals or thousands")
+        raise _Invalid("a whole number without a point, which could mark either decimals or thousands")
     if re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", text):
         text = re.sub("[, ]", "", text)
     multiplier = _MULTIPLIERS.get(text[-1:], 1)
     try:
         number = Decimal(text[:-1] if multiplier > 1 else text) * multiplier
     except (InvalidOperation, ArithmeticError):
-        raise _Unfit("a whole number") from None
+        raise _Invalid("a whole number") from None
     if not number.is_finite() or abs(number) > _LARGEST_COUNT or number != number.to_integral_value():
-        raise _Unfit("a whole number")
+        raise _Invalid("a whole number")
     return int(number)
 
 
 def _number(given: Any) -> float:
     if isinstance(given, bool) or not isinstance(given, str | numbers.Real):
-        raise _Unfit("a number")
+        raise _Invalid("a number")
     try:
         number = float(given)
     except (ValueError, OverflowError):
-        raise _Unfit("a number, with a point as the decimal mark" if "," in str(given) else "a number") from None
+        raise _Invalid("a number, with a point as the decimal mark" if "," in str(given) else "a number") from None
     if not math.isfinite(number):
-        raise _Unfit("a finite number")
+        raise _Invalid("a finite number")
     return number
 
 
 def _text(given: Any) -> str:
     if not isinstance(given, str):
-        raise _Unfit("text")
+        raise _Invalid("text")
     return given.strip()
 
 
@@ -204,5 +204,5 @@ def _mapping(given: Any) -> dict[str, Any]:
     except ValueError:
         value = None
     if not isinstance(value, dict):
-        raise _Unfit("a mapping of plain values, such as {gravity: -5.0} or gravity=-5.0")
+        raise _Invalid("a mapping of plain values, such as {gravity: -5.0} or gravity=-5.0")
     return value

@@ -1,3 +1,3 @@
-"""The release. It stands apart so that the lower layers can record it."""
+"""The release. It has its own module so that the lower layers can record it."""
 
 VERSION = "0.1.0"

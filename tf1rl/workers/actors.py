@@ -16,10 +16,10 @@ from tf1rl.envs.making import Env
 from tf1rl.errors import Error, RunFailed, missing_extra, notify
 from tf1rl.system.version import VERSION
 from tf1rl.workers import connections
-from tf1rl.workers.env_workers import Host, WorkerFailure, Workers, packed
+from tf1rl.workers.env_workers import EnvServer, WorkerFailure, Workers, serialized
 from tf1rl.workers.own_code import OwnCode
 
-SECONDS_BEFORE_WONDERING = 20
+SECONDS_BEFORE_WAIT_NOTICE = 20
 _SECONDS_TO_CONNECT = _SECONDS_TO_CLOSE = 10
 _ADDRESS = re.compile(r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})")
 
@@ -36,43 +36,43 @@ class Cluster:
         self._code = pickle.dumps(OwnCode.collect(other_files))
         if not ray.is_initialized():
             self._connect(str(address).strip())
-        self._server = ray.remote(_server_class())
+        self._actor_class = ray.remote(_worker_class())
 
-    def start(self, host: object, cpus: int = 1) -> "Actor":
+    def start(self, server: object, cpus: int = 1) -> "Actor":
         """Ray starts it once a node has the CPUs free. Its first ``receive`` returns when it is ready."""
-        return Actor(self._ray, self._server.options(num_cpus=cpus).remote(), self._code, packed(host))
+        return Actor(self._ray, self._actor_class.options(num_cpus=cpus).remote(), self._code, serialized(server))
 
     def workers(self, make: Callable[[], Env], n_envs: int, count: int) -> Workers:
         """Environments in actors, once all of them have started."""
         actors: list[Actor] = []
 
-        def connect(host: Host) -> Actor:
-            actors.append(self.start(host))
+        def connect(server: EnvServer) -> Actor:
+            actors.append(self.start(server))
             return actors[-1]
 
         with contextlib.ExitStack() as on_failure:
             on_failure.callback((workers := Workers(make, n_envs, count, connect)).close)
-            deadline = time.monotonic() + SECONDS_BEFORE_WONDERING
-            if any(not self.answered([actor], max(deadline - time.monotonic(), 0)) for actor in actors):
+            deadline = time.monotonic() + SECONDS_BEFORE_WAIT_NOTICE
+            if any(not self.ready([actor], max(deadline - time.monotonic(), 0)) for actor in actors):
                 self.explain_wait(count)
             try:
                 for actor in actors:
                     actor.receive()
-                if not all(actor.open_line() for actor in actors):
+                if not all(actor.connect_directly() for actor in actors):
                     notify("an actor's node takes no direct connection, so steps go through Ray, which is slower.")
             except WorkerFailure as failure:
                 raise RunFailed(f"A worker was lost as it started: {failure}.") from None
             on_failure.pop_all()
         return workers
 
-    def answered(self, actors: Sequence["Actor"], seconds: float) -> list["Actor"]:
+    def ready(self, actors: Sequence["Actor"], seconds: float) -> list["Actor"]:
         """Those whose ``receive`` would return at once, as soon as there is one."""
-        awaited = {actor.awaited: actor for actor in actors if actor.awaited is not None}
-        if not awaited:
+        pending = {actor.pending: actor for actor in actors if actor.pending is not None}
+        if not pending:
             time.sleep(seconds)
             return []
-        self._ray.wait(list(awaited), timeout=seconds)
-        return [awaited[answer] for answer in self._ray.wait(list(awaited), num_returns=len(awaited), timeout=0)[0]]
+        self._ray.wait(list(pending), timeout=seconds)
+        return [pending[result] for result in self._ray.wait(list(pending), num_returns=len(pending), timeout=0)[0]]
 
     def explain_wait(self, cpus: int) -> None:
         free, total = (int(of().get("CPU", 0)) for of in (self._ray.available_resources, self._ray.cluster_resources))
@@ -94,39 +94,39 @@ class Cluster:
 
 
 class Actor:
-    """A ``Channel`` to a host on the cluster. It ends with the process that started it."""
+    """A ``Channel`` to a server on the cluster. It ends with the process that started it."""
 
-    def __init__(self, ray: Any, handle: Any, code: bytes, host: bytes) -> None:
+    def __init__(self, ray: Any, handle: Any, code: bytes, server: bytes) -> None:
         self._ray, self._handle = ray, handle
-        self.awaited = handle.open.remote(VERSION, code, host)
+        self.pending = handle.open.remote(VERSION, code, server)
         self.is_open = self.is_closing = False
-        self._line: connections.Line | None = None
+        self._connection: connections.Connection | None = None
 
-    def open_line(self) -> bool:
-        """Talk directly from now on, if the network lets us. ``Cluster.answered`` does not see such answers."""
-        self.awaited = self._handle.invite.remote()
-        if not (invitations := self.receive()):
+    def connect_directly(self) -> bool:
+        """Talk directly from now on, if the network lets us. ``Cluster.ready`` does not see such answers."""
+        self.pending = self._handle.listen.remote()
+        if not (endpoints := self.receive()):
             return False
         serving = self._handle.serve.remote()
-        self._line = connections.call(invitations[0], lambda: not self._ray.wait([serving], timeout=0)[0])
-        return self._line is not None
+        self._connection = connections.connect(endpoints[0], lambda: not self._ray.wait([serving], timeout=0)[0])
+        return self._connection is not None
 
     def send(self, requests: list[Any]) -> None:
-        if self._line is None:
-            self.awaited = self._handle.answer.remote(pickle.dumps(requests))  # Ray passes bytes fastest
+        if self._connection is None:
+            self.pending = self._handle.answer.remote(pickle.dumps(requests))  # Ray passes bytes fastest
             return
         with contextlib.suppress(OSError):  # receive says why
-            self._line.send(pickle.dumps(requests))
+            self._connection.send(pickle.dumps(requests))
 
     def receive(self) -> list[Any]:
-        if self._line is not None:
+        if self._connection is not None:
             try:
-                return pickle.loads(self._line.receive())
+                return pickle.loads(self._connection.receive())
             except OSError as error:
                 raise WorkerFailure(f"its Ray actor was lost ({error})") from None
-        awaited, self.awaited = self.awaited, None
+        pending, self.pending = self.pending, None
         try:
-            answer = self._ray.get(awaited)
+            answer = self._ray.get(pending)
         except self._ray.exceptions.RayTaskError as error:
             if not self.is_open:
                 advice = "Every node needs the same tf1rl, and the libraries that your code imports."
@@ -139,17 +139,17 @@ class Actor:
 
     def begin_closing(self) -> None:
         if not self.is_closing:
-            self.is_closing, self.awaited = True, self._handle.close.remote()
+            self.is_closing, self.pending = True, self._handle.close.remote()
 
     def close(self) -> None:
-        if self._line is not None:
-            self._line.close()
+        if self._connection is not None:
+            self._connection.close()
         if not self._ray.is_initialized():  # the actor went with the connection
             return
         if self.is_open:
             self.begin_closing()
             with contextlib.suppress(self._ray.exceptions.RayError):
-                self._ray.get(self.awaited, timeout=_SECONDS_TO_CLOSE)
+                self._ray.get(self.pending, timeout=_SECONDS_TO_CLOSE)
         self._ray.kill(self._handle)
 
 
@@ -164,11 +164,11 @@ def _require_listening(address: str) -> None:
         raise Error(f"No Ray cluster answers at {address} ({cause}). Start one with: ray start --head") from None
 
 
-def _server_class() -> type:
-    """A local class travels by value, so that a node without tf1rl can still say so."""
+def _worker_class() -> type:
+    """A local class is pickled by value, so that a node without tf1rl can still say so."""
 
     class Tf1rlWorker:
-        def open(self, version: str, code: bytes, host: bytes) -> None:
+        def open(self, version: str, code: bytes, server: bytes) -> None:
             import tempfile
 
             from tf1rl.system import version as installed
@@ -177,27 +177,27 @@ def _server_class() -> type:
                 raise RuntimeError(f"its node has tf1rl {installed.VERSION}, not {version}")
             self._scratch = tempfile.TemporaryDirectory(prefix="tf1rl-", ignore_cleanup_errors=True)
             pickle.loads(code).install(Path(self._scratch.name))
-            self._host = pickle.loads(host)
+            self._server = pickle.loads(server)
 
         def answer(self, requests: bytes) -> bytes:
-            return pickle.dumps(self._host.answer(pickle.loads(requests)))
+            return pickle.dumps(self._server.answer(pickle.loads(requests)))
 
-        def invite(self) -> bytes:
+        def listen(self) -> bytes:
             import ray
 
-            from tf1rl.workers.connections import Door
+            from tf1rl.workers.connections import Listener
 
             try:
-                self._door = Door(ray.util.get_node_ip_address())
+                self._listener = Listener(ray.util.get_node_ip_address())
             except OSError:  # as in a container that is known by another address than its own
                 return b""
-            return pickle.dumps([self._door.invitation])
+            return pickle.dumps([self._listener.endpoint])
 
         def serve(self) -> None:
-            self._door.serve(self.answer)
+            self._listener.serve(self.answer)
 
         def close(self) -> None:
             with self._scratch:
-                self._host.close()
+                self._server.close()
 
     return Tf1rlWorker

@@ -15,13 +15,13 @@ from tf1rl.envs.making import Env
 from tf1rl.errors import Error
 
 Request = tuple[int, str, Any]
-"""An environment's place within its worker, ``step`` or ``reset``, and the action or the seed."""
+"""An environment's index within its worker, ``step`` or ``reset``, and the action or the seed."""
 
 _SECONDS_TO_CLOSE = 5
 
 
 class WorkerFailure(Exception):
-    """What went wrong in a worker. An exception itself may not survive the journey, so its text does."""
+    """What went wrong in a worker. An exception itself may not be picklable, so its text is sent."""
 
     @classmethod
     def of(cls, error: BaseException) -> "WorkerFailure":
@@ -31,7 +31,7 @@ class WorkerFailure(Exception):
 
 
 class Channel(Protocol):
-    """The way to one worker. Each ``send`` is answered by one ``receive``."""
+    """The link to one worker. Each ``send`` is answered by one ``receive``."""
 
     def send(self, requests: list[Request]) -> None: ...
 
@@ -40,7 +40,7 @@ class Channel(Protocol):
     def close(self) -> None: ...
 
 
-class Host:
+class EnvServer:
     """The worker's side: it owns some environments, and answers requests."""
 
     def __init__(self, make: Callable[[], Env], count: int) -> None:
@@ -59,18 +59,18 @@ class Host:
         while self._envs:
             self._envs.pop().close()
 
-    def _answer(self, place: int, method: str, argument: Any) -> Any:
+    def _answer(self, index: int, method: str, argument: Any) -> Any:
         if method == "reset":
-            return self._envs[place].reset(seed=argument)[0], {}
-        *results, info = self._envs[place].step(argument)
+            return self._envs[index].reset(seed=argument)[0], {}
+        *results, info = self._envs[index].step(argument)
         return *results, {key: value for key, value in (info or {}).items() if str(key).startswith("tf1rl.")}
 
 
 class RemoteEnv:
     """Stands in for one of a worker's environments."""
 
-    def __init__(self, channel: Channel, answers: deque[Any], place: int) -> None:
-        self._channel, self._answers, self._place = channel, answers, place
+    def __init__(self, channel: Channel, answers: deque[Any], index: int) -> None:
+        self._channel, self._answers, self._index = channel, answers, index
 
     def step(self, action: Any) -> Any:
         return self._ask("step", action)
@@ -79,8 +79,8 @@ class RemoteEnv:
         return self._ask("reset", seed)
 
     def _ask(self, method: str, argument: Any) -> Any:
-        if not self._answers:  # it was not asked ahead
-            self._channel.send([(self._place, method, argument)])
+        if not self._answers:  # step_ahead has not fetched it
+            self._channel.send([(self._index, method, argument)])
             self._answers.extend(self._channel.receive())
         if isinstance(answer := self._answers.popleft(), WorkerFailure):
             raise answer
@@ -88,17 +88,19 @@ class RemoteEnv:
 
 
 class Workers:
-    """Shares ``n_envs`` environments out among ``count`` workers. ``connect`` starts one, given its ``Host``."""
+    """Shares ``n_envs`` environments out among ``count`` workers. ``connect`` starts one, given its ``EnvServer``."""
 
-    def __init__(self, make: Callable[[], Env], n_envs: int, count: int, connect: Callable[[Host], Channel]) -> None:
+    def __init__(
+        self, make: Callable[[], Env], n_envs: int, count: int, connect: Callable[[EnvServer], Channel]
+    ) -> None:
         self.envs: list[RemoteEnv] = []
         self._shares: list[tuple[Channel, deque[Any], slice]] = []
         try:
             for worker in range(count):
                 first, end = n_envs * worker // count, n_envs * (worker + 1) // count
-                channel, answers = connect(Host(make, end - first)), deque[Any]()
+                channel, answers = connect(EnvServer(make, end - first)), deque[Any]()
                 self._shares.append((channel, answers, slice(first, end)))
-                self.envs += [RemoteEnv(channel, answers, place) for place in range(end - first)]
+                self.envs += [RemoteEnv(channel, answers, index) for index in range(end - first)]
         except BaseException:
             self.close()
             raise
@@ -108,9 +110,9 @@ class Workers:
         return sum(isinstance(channel, Process) for channel, _, _ in self._shares)
 
     def step_ahead(self, actions: Sequence[Any]) -> None:
-        """Let all workers step at once. Each environment's ``step`` then hands over its result."""
+        """Let all workers step at once. Each environment's ``step`` then returns its result."""
         for channel, _, share in self._shares:
-            channel.send([(place, "step", action) for place, action in enumerate(actions[share])])
+            channel.send([(index, "step", action) for index, action in enumerate(actions[share])])
         for channel, answers, _ in self._shares:
             answers.clear()
             answers.extend(channel.receive())
@@ -123,13 +125,13 @@ class Workers:
 class Process:
     """A worker on this machine. Unlike ``multiprocessing``, it does not import the user's main script again.
 
-    ``host`` is a ``Host``, or anything else with its ``answer`` and ``close``.
+    ``server`` is an ``EnvServer``, or anything else with its ``answer`` and ``close``.
     """
 
-    def __init__(self, host: object) -> None:
-        message = packed(host)
+    def __init__(self, server: object) -> None:
+        message = serialized(server)
         program = f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; import {__name__} as workers; workers.serve()"
-        # In a session of its own, Ctrl-C does not reach it, and so the step in hand can be finished and saved.
+        # In a session of its own, Ctrl-C does not reach it, and so the current step can be finished and saved.
         self._process = subprocess.Popen(
             [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
@@ -146,12 +148,12 @@ class Process:
         except (EOFError, pickle.UnpicklingError):
             raise WorkerFailure(f"its process ended with status {self._process.wait()}") from None
 
-    def close(self, patiently: bool = True) -> None:
+    def close(self, wait: bool = True) -> None:
         for pipe in (self._requests, self._answers):
             with contextlib.suppress(OSError):
                 pipe.close()
         try:
-            self._process.wait(_SECONDS_TO_CLOSE if patiently else 0)
+            self._process.wait(_SECONDS_TO_CLOSE if wait else 0)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
@@ -162,22 +164,22 @@ class Process:
             self._requests.flush()
 
 
-def packed(host: object) -> bytes:
+def serialized(server: object) -> bytes:
     import cloudpickle  # which comes with Gymnasium
 
     try:
-        return bytes(cloudpickle.dumps(host))
+        return bytes(cloudpickle.dumps(server))
     except Exception as error:
         raise Error(f"This environment cannot be sent to a worker ({error}). Set env_workers=0.") from None
 
 
 def serve() -> None:
-    """A worker process's life, which ends with its parent's pipe."""
+    """A worker process's main loop, which ends with its parent's pipe."""
     for number in (signal.SIGINT, signal.SIGTERM):  # a cluster sends these to every process of a job
         signal.signal(number, signal.SIG_IGN)
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what an environment prints must stay out of the answers
-    with contextlib.suppress(EOFError, BrokenPipeError), contextlib.closing(pickle.load(requests)) as host:
+    with contextlib.suppress(EOFError, BrokenPipeError), contextlib.closing(pickle.load(requests)) as server:
         while True:
-            pickle.dump(host.answer(pickle.load(requests)), answers)
+            pickle.dump(server.answer(pickle.load(requests)), answers)
             answers.flush()

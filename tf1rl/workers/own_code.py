@@ -1,4 +1,4 @@
-"""Taking a user's own modules to another machine, which has tf1rl and its libraries installed but not them."""
+"""Copying a user's own modules from the driver to a Ray node, which has only tf1rl and its libraries installed."""
 
 import os
 import site
@@ -14,7 +14,7 @@ from tf1rl.system.files import absolute, shown
 from tf1rl.system.machine import in_units
 
 _MOST_BYTES = 50_000_000
-_INSTALLED_THERE = ("tf1rl", "algos", "__main__", "__mp_main__", "sitecustomize", "usercustomize")
+_INSTALLED_ON_NODES = ("tf1rl", "algos", "__main__", "__mp_main__", "sitecustomize", "usercustomize")
 
 
 @dataclass(frozen=True)
@@ -41,29 +41,29 @@ class OwnCode:
         return cls(files, [*map(PurePath, roots)], PurePath(Path.cwd()))
 
     def install(self, scratch: Path) -> None:
-        """Make imports and relative paths work as they did at home, by a copy in ``scratch`` unless home is in view."""
-        is_shared = Path(self.working_folder).is_dir() and all(_holds(*entry) for entry in self.files.items())
+        """Make imports and relative paths work as on the driver, by a copy in ``scratch`` unless the disk is shared."""
+        is_shared = Path(self.working_folder).is_dir() and all(_has_content(*entry) for entry in self.files.items())
 
-        def here(path: PurePath) -> Path:
+        def local(path: PurePath) -> Path:
             return Path(path) if is_shared else scratch.joinpath(*path.parts[1:])
 
         for path, content in () if is_shared else self.files.items():
-            here(path).parent.mkdir(parents=True, exist_ok=True)
-            here(path).write_bytes(content)
-        here(self.working_folder).mkdir(parents=True, exist_ok=True)
-        os.chdir(here(self.working_folder))
-        # Ray has put some of home's folders on the path, and an edited file there must not win over the copy.
-        homes = {str(root) for root in self.import_roots}
-        places = [str(here(Path(entry))) for entry in sys.path if entry in homes]
-        sys.path[:] = [*places, *sys.path, *(str(here(root)) for root in self.import_roots)]
+            local(path).parent.mkdir(parents=True, exist_ok=True)
+            local(path).write_bytes(content)
+        local(self.working_folder).mkdir(parents=True, exist_ok=True)
+        os.chdir(local(self.working_folder))
+        # Ray has put some of the driver's folders on the path, and an edited file there must not win over the copy.
+        driver_roots = {str(root) for root in self.import_roots}
+        places = [str(local(Path(entry))) for entry in sys.path if entry in driver_roots]
+        sys.path[:] = [*places, *sys.path, *(str(local(root)) for root in self.import_roots)]
 
 
 def relative_reference(reference: str) -> str:
-    """``file.py:name`` by its way from the working folder, which holds in a copy too."""
+    """``file.py:name`` with a path relative to the working folder, which holds in a copy too."""
     source, colon, name = reference.rpartition(":")
-    if not source.endswith(".py") or (way := os.path.relpath(absolute(source))) == os.path.normpath(source):
+    if not source.endswith(".py") or (relative := os.path.relpath(absolute(source))) == os.path.normpath(source):
         return reference
-    return f"{way}{colon}{name}"
+    return f"{relative}{colon}{name}"
 
 
 def _own_modules() -> Iterator[tuple[str, Path]]:
@@ -73,9 +73,9 @@ def _own_modules() -> Iterator[tuple[str, Path]]:
         for folder in (*libraries, *site.getsitepackages(), site.getusersitepackages())
     )
     for name, module in list(sys.modules.items()):
-        # Not by getattr, which would wake a lazy module.
+        # Not by getattr, which would load a lazy module.
         file = vars(module).get("__file__") if hasattr(module, "__dict__") else None
-        if not isinstance(file, str) or file.startswith(installed) or name.partition(".")[0] in _INSTALLED_THERE:
+        if not isinstance(file, str) or file.startswith(installed) or name.partition(".")[0] in _INSTALLED_ON_NODES:
             continue
         if not os.path.realpath(file).startswith(installed) and os.path.isfile(file):
             yield name, Path(os.path.abspath(file))
@@ -90,7 +90,7 @@ def _files_in(package: Path) -> Iterator[Path]:
         yield from (path for name in names if (path := Path(folder, name)).is_file() and not name.startswith("."))
 
 
-def _holds(path: PurePath, content: bytes) -> bool:
+def _has_content(path: PurePath, content: bytes) -> bool:
     try:
         return Path(path).read_bytes() == content
     except OSError:

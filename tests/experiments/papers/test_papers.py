@@ -153,7 +153,7 @@ def test_the_published_statistic_is_the_one_computed(statistic, scores):
     assert judge(paper, TASK, 30, CURVES) == Result(TASK, statistic, scores, Published(100, 7))
 
 
-def test_a_shortened_run_meets_only_the_figure_at_its_step():
+def test_a_shortened_run_is_compared_only_with_the_figure_at_its_step():
     paper, curves = PAPERS["td3-mujoco"], [Curve.through([10, 20], [50, 30])]
     assert judge(paper, TASK, 20, curves) == Result(TASK, "final", [30], Published(40, 3))
     assert judge(paper, TASK, 25, curves) == Result(TASK, "peak", [50], None)

@@ -62,7 +62,7 @@ def test_a_short_run_counts_only_as_far_as_it_goes():
     assert band.value.tolist() == [5, 5, 2.5, 2.5, 2.5]
 
 
-def test_one_long_run_does_not_speak_for_all():
+def test_one_long_run_does_not_extend_the_band():
     band = combine([line(3000, 1), line(90_000, 10), line(3000, 4)])
     assert (band.steps[-1], band.counts[-1], band.value[-1]) == (3000, 3, 5)
 

@@ -1,4 +1,4 @@
-"""From flags and files to members. Nothing trains here."""
+"""From flags and files to runs. Nothing trains here."""
 
 import pytest
 
@@ -9,21 +9,21 @@ from tf1rl.experiments.sweeps.sweep_run import Outcome
 
 @pytest.fixture
 def planned(tmp_path, monkeypatch):
-    """Gives the members that a command asks for, by their folders."""
+    """Gives the runs that a command asks for, by their folders."""
     monkeypatch.chdir(tmp_path)
 
     def plan(*arguments, file=None):
         found = {}
 
-        def note(members, **running):
-            found.update({member.folder.relative_to(tmp_path / "out").as_posix(): member for member in members})
-            assert len(found) == len(members)
-            return [Outcome(member, 0, None) for member in members]
+        def record(runs, **running):
+            found.update({run.folder.relative_to(tmp_path / "out").as_posix(): run for run in runs})
+            assert len(found) == len(runs)
+            return [Outcome(run, 0, None) for run in runs]
 
         if file is not None:
             (tmp_path / "sweep.yml").write_bytes(file if isinstance(file, bytes) else file.encode())
             arguments += ("--config", "sweep.yml")
-        monkeypatch.setattr(sweep, "run_members", note)
+        monkeypatch.setattr(sweep, "run_sweep", record)
         assert main(["sweep", "dqn", "--save-path", "out", *arguments]) == 0
         return found
 
@@ -31,9 +31,9 @@ def planned(tmp_path, monkeypatch):
 
 
 def test_seeds_change_slowest_and_folders_say_what_they_hold(planned):
-    members = planned("--env", "CartPole-v1", "ALE/Pong-v5", "--seeds", "2", "--grid", "gamma=0.9", "--steps", "5k")
-    assert list(members) == [f"{env}/gamma=0.9/seed{seed}" for seed in (0, 1) for env in ("CartPole-v1", "ALE-Pong-v5")]
-    last = members["ALE-Pong-v5/gamma=0.9/seed1"]
+    runs = planned("--env", "CartPole-v1", "ALE/Pong-v5", "--seeds", "2", "--grid", "gamma=0.9", "--steps", "5k")
+    assert list(runs) == [f"{env}/gamma=0.9/seed{seed}" for seed in (0, 1) for env in ("CartPole-v1", "ALE-Pong-v5")]
+    last = runs["ALE-Pong-v5/gamma=0.9/seed1"]
     assert (last.algorithm, last.env, last.settings) == ("dqn", "ALE/Pong-v5", {"gamma": 0.9, "seed": 1, "steps": 5000})
     assert list(planned()) == ["CartPole-v1/seed0", "CartPole-v1/seed1", "CartPole-v1/seed2"]
 
@@ -54,8 +54,8 @@ GRID = "seeds: 1\ngrid:\n  batch-size: [64, 128]\n  hidden:\n    - [8, 8]\n    -
     ],
 )
 def test_ways_to_write_one_grid(planned, words, file):
-    members = planned(*words.split(), file=file)
-    assert {name: member.settings for name, member in members.items()} == {
+    runs = planned(*words.split(), file=file)
+    assert {name: run.settings for name, run in runs.items()} == {
         f"CartPole-v1/batch_size={size},hidden={text}/seed0": {"batch_size": size, "hidden": hidden, "seed": 0}
         for size in (64, 128)
         for text, hidden in (("8x8", (8, 8)), ("empty", ()))
@@ -78,9 +78,9 @@ def test_a_larger_grid_renames_nothing(planned):
 def test_awkward_values_get_portable_folders_of_their_own(planned):
     paths = ["a/b", "a:b", "a-b", "A-b", "../..", "x.", "é", "è", "long" * 99, "long" * 99 + "er"]
     keywords = ["{a: 1}", "{a: '1'}", "{a: -1}", "{a: [1]}", "{}", "none"]
-    members = planned("--seeds", "1", "--grid", "init_from", *paths, "--grid", "env_kwargs", *keywords)
-    assert len({name.lower() for name in members}) == len(paths) * len(keywords)
-    for name in members:
+    runs = planned("--seeds", "1", "--grid", "init_from", *paths, "--grid", "env_kwargs", *keywords)
+    assert len({name.lower() for name in runs}) == len(paths) * len(keywords)
+    for name in runs:
         _, point, _ = name.split("/")
         assert point.isascii() and len(point) < 120 and not set(point) & set('<>:"\\|?* ') and point[-1] != "."
 

@@ -55,7 +55,7 @@ def workers_of(cluster):
     return found
 
 
-def family_of(cluster):
+def processes_of(cluster):
     return [process for worker in workers_of(cluster) for process in (worker, *worker.children(recursive=True))]
 
 
@@ -70,9 +70,9 @@ def test_a_killed_worker_changes_no_result_even_without_shared_files(cluster, tm
         workers_of(cluster)[0].kill()
         saved = {run: newest_step(run) + 70 for run in sweep.runs}
         wait_until(lambda: all(newest_step(run) > step for run, step in saved.items()), process)
-        said = sweep.finish(process)
-    assert "It goes on from step" in said
-    assert "from step 0" not in said
+        stderr = sweep.finish(process)
+    assert "It goes on from step" in stderr
+    assert "from step 0" not in stderr
     hidden.rename(code)
     sweep.assert_ended_as_alone()
 
@@ -81,7 +81,7 @@ def test_a_killed_worker_changes_no_result_even_without_shared_files(cluster, tm
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_leaves_no_process_and_the_sweep_goes_on(number, cluster, tmp_path):
     sweep = BrakedSweep(tmp_path, "dqn", "--ray", cluster.address)
-    assert sweep.stop_in_mid_run(number, lambda: family_of(cluster)) == 128 + number
+    assert sweep.stop_in_mid_run(number, lambda: processes_of(cluster)) == 128 + number
     with sweep.started() as process:
         sweep.finish(process)
     sweep.assert_ended_as_alone()
@@ -106,12 +106,12 @@ def test_environments_in_actors_change_no_result(cluster, tmp_path):
 
 
 BEHIND_A_FIREWALL = (
-    "import sys, tf1rl.cli, tf1rl.workers.connections as c; c.call = lambda *_: None; sys.exit(tf1rl.cli.main())"
+    "import sys, tf1rl.cli, tf1rl.workers.connections as c; c.connect = lambda *_: None; sys.exit(tf1rl.cli.main())"
 )
 
 
 @pytest.mark.long
-def test_a_lost_actor_stops_a_run_that_then_goes_on_without_direct_lines(cluster, tmp_path):
+def test_a_lost_actor_stops_a_run_that_then_goes_on_without_direct_connections(cluster, tmp_path):
     (brake := tmp_path / "brake").touch()
     settings = {"env": "toy_envs:Braked", "env_kwargs": f"brake={brake}", "steps": 2048, "n_envs": 2, "save_every": 50}
     command = ["train", "ppo", *as_flags({**SMALL["PPO"], **settings, "ray": cluster.address, "save_path": "run"})]
@@ -135,9 +135,9 @@ def test_a_cluster_that_is_not_there_is_named(command, tmp_path, capsys, monkeyp
         assert not (tmp_path / "run").exists()
         return capsys.readouterr().err
 
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        assert "No Ray cluster answers at" in refusal(f"127.0.0.1:{deaf.getsockname()[1]}")
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        assert "No Ray cluster answers at" in refusal(f"127.0.0.1:{not_listening.getsockname()[1]}")
     assert "Give HOST:PORT" in refusal("local")
     monkeypatch.setitem(sys.modules, "ray", None)
     assert 'pip install ".[ray]"' in refusal("auto")

@@ -20,8 +20,8 @@ from tf1rl.agents.registry import find_algorithm
 from tf1rl.cli import main
 from tf1rl.experiments.sweeps.events import Began
 from tf1rl.experiments.sweeps.pools import LocalPool
-from tf1rl.experiments.sweeps.sweep import run_members
-from tf1rl.experiments.sweeps.sweep_run import Member
+from tf1rl.experiments.sweeps.sweep import run_sweep
+from tf1rl.experiments.sweeps.sweep_run import SweepRun
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -33,15 +33,15 @@ def settings_of(name, **settings):
 def test_runs_end_as_they_do_alone_whatever_the_others_do(folder, tmp_path, capsys):
     def faulty(fault):
         settings = settings_of("DQN", steps=200, env_kwargs={"fault": fault}, xla=False)
-        return Member("dqn", "toy_envs:Faulty", settings, folder / fault)
+        return SweepRun("dqn", "toy_envs:Faulty", settings, folder / fault)
 
-    members = [
+    runs = [
         *map(faulty, ("abort", "raise", "exit")),
-        Member("ppo", "Pendulum-v1", settings_of("PPO", steps=200, seed=1, n_envs=2), folder / "ppo"),
-        Member(EXAMPLE, None, settings_of("QuantileDQN", steps=200, seed=2), folder / "own"),
+        SweepRun("ppo", "Pendulum-v1", settings_of("PPO", steps=200, seed=1, n_envs=2), folder / "ppo"),
+        SweepRun(EXAMPLE, None, settings_of("QuantileDQN", steps=200, seed=2), folder / "own"),
     ]
-    outcomes = run_members(members, jobs=2)
-    assert [outcome.member for outcome in outcomes] == members
+    outcomes = run_sweep(runs, jobs=2)
+    assert [outcome.run for outcome in outcomes] == runs
     for outcome, cause in zip(outcomes, ("SIGABRT", "the simulator is on fire", "SystemExit"), strict=False):
         assert cause in outcome.error
     assert [(outcome.error, outcome.steps) for outcome in outcomes[3:]] == [(None, 200)] * 2
@@ -74,7 +74,7 @@ def test_without_jobs_runs_get_the_cores_and_the_memory_that_they_need(monkeypat
         pool, count = LocalPool(jobs, 20), 0
         pool._expected = needs or pool._expected
         while pool.has_room():
-            pool.start(count := count + 1, Member("dqn", None, {}, "run"))
+            pool.start(count := count + 1, SweepRun("dqn", None, {}, "run"))
         return count
 
     assert [admitted(needs) for needs in (None, Began(1, 0), Began(2, 0), Began(2, 7e9), Began(9, 0))] == [

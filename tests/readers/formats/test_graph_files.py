@@ -60,7 +60,7 @@ def test_a_plain_q_network_has_a_blueprint():
     assert policy_of("dueling_dropout").blueprint is None
 
 
-def test_a_gaussian_policy_has_its_spread_and_value_tower():
+def test_a_gaussian_policy_has_its_log_std_and_value_tower():
     contents, expected = open_graph(GRAPHS / "spinning_up"), recorded("spinning_up")
     policy = contents.find_policy(Hints())
     assert (contents.algorithm, policy.env_id) == ("PPO", "Hopper-v2")
@@ -77,7 +77,7 @@ def test_choices_are_sampled_by_their_probabilities():
     assert results["sample"].mean() == pytest.approx(results["probs"][0, 1], abs=0.03)
 
 
-def test_a_fixed_batch_is_opened_without_a_loop():
+def test_a_fixed_batch_is_made_dynamic_without_a_loop():
     with tf.Graph().as_default() as graph:
         policy_of("one_row").build(tf.placeholder(tf.float32, [None, 4]))
     assert not {op.type for op in graph.get_operations()} & {"While", "StatelessWhile", "Enter"}

@@ -69,7 +69,7 @@ def test_other_spellings_of_the_path(recorded):
     [
         ("deepq-dict", "does not record its activation. Assuming tanh"),
         ("ppo2-list-2018", "If it was trained with VecNormalize"),
-        ("sb-trpo", "no statistics lie beside it"),
+        ("sb-trpo", "no statistics are saved beside it"),
         ("sb-ppo2-normalized", "normalised by"),
     ],
 )
@@ -104,7 +104,7 @@ def test_hints_change_what_is_computed(recorded):
     np.testing.assert_allclose(tf1rl.load(case.path, obs_scale=4).outputs(obs / 4)["q_values"], q_values, atol=1e-5)
 
 
-def test_an_environment_settles_bounds_and_what_the_outputs_mean(recorded):
+def test_an_environment_decides_bounds_and_what_the_outputs_mean(recorded):
     observed, keras, ppo2 = spaces.Box(-1, 1, (3,)), recorded("keras-weights"), recorded("ppo2-dict")
     obs, outputs = keras.expected["obs"], keras.expected["q_values"]
     dueling = tf1rl.load(keras.path, Match(spaces.Discrete(3), observed), activation="tanh")
@@ -272,7 +272,7 @@ def test_a_mutated_file_gives_a_policy_or_an_error(name, recorded):
     assert refused >= attempts // 8
 
 
-def test_a_file_without_its_algorithms_own_setting_is_told_by_its_policy_class(recorded):
+def test_a_file_without_its_algorithms_own_setting_is_recognised_by_its_policy_class(recorded):
     case = recorded("sb-sac")
     case.path.write_bytes(case.path.read_bytes().replace(b"target_entropy", b"something_else"))
     assert_matches(tf1rl.load(case.path), case.expected)
@@ -310,7 +310,7 @@ def test_a_plain_deepq_stack_follows_the_activation_hint(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("action_space", [spaces.Discrete(3), spaces.Box(0, 1, (4,))], ids=str)
-def test_a_softmax_model_is_never_bent_to_fit_an_environment(action_space, recorded):
+def test_a_softmax_model_is_never_reinterpreted_to_fit_an_environment(action_space, recorded):
     env = Match(action_space, spaces.Box(-1, 1, (3,)))
     with pytest.raises(tf1rl.Error, match=r"acts in Discrete\(4\), but"):
         tf1rl.evaluate(tf1rl.load(recorded("keras-model").path, env))

@@ -41,7 +41,7 @@ def assert_gives(policy, name, tensor):
     assert_close(play(policy, ROWS)[name], tensor.eval({"obs:0": ROWS}))
 
 
-def test_twins_are_listed_with_the_flag_that_settles_it(obs):
+def test_equal_candidates_are_listed_with_the_flag_that_chooses_one(obs):
     first, second = network(obs, 3, "one"), network(obs, 3, "two")
     with pytest.raises(NeedsHint, match=f"{first.name}.*{second.name}.*--output") as raised:
         find()
@@ -52,7 +52,7 @@ def test_twins_are_listed_with_the_flag_that_settles_it(obs):
         find(input="obz:0")
 
 
-def test_a_copy_is_told_by_structure_before_names(obs):
+def test_a_target_network_is_recognised_by_structure_before_names(obs):
     network(obs, 3, "main")
     live = network(obs, 3, "target")
     for copy, source in zip(tf.global_variables("main"), tf.global_variables("target"), strict=True):
@@ -95,7 +95,7 @@ def test_a_squashed_gaussian_acts_without_its_noise(obs):
     assert_gives(find(), "actions", tf.tanh(mean) * 3)
 
 
-def test_an_exploring_offset_is_left_out_and_scaling_is_kept(obs):
+def test_an_exploration_offset_is_left_out_and_scaling_is_kept(obs):
     unit = tf.tanh(network(obs, 2))
     network(tf.concat([obs, unit], 1), 1, "critic")
     tf.add(unit, [0.3, -0.1])
@@ -163,7 +163,7 @@ def test_a_switch_between_functions_is_off(obs):
     hidden, training = tf.nn.relu(dense(obs, 8)), tf.placeholder_with_default(True, [], "training")
     q = dense(tf.cond(training, lambda: tf.nn.dropout(hidden, rate=0.5), lambda: hidden), 3)
     policy = find()
-    assert "the switch training is off in play" in policy.notes
+    assert "the switch training is off at inference" in policy.notes
     assert_close(play(policy, ROWS)["q_values"], q.eval({obs: ROWS, training: False}))
 
 

@@ -64,9 +64,9 @@ def build_act(
         epsilon = tf.get_variable("eps", (), initializer=tf.zeros_initializer())
         greedy = tf.argmax(q_func(observation.get(), num_actions, scope="q_func"), axis=1)
         new_epsilon = tf.placeholder(tf.float32, (), "update_eps")
-        chance = epsilon.assign(tf.where(new_epsilon >= 0, new_epsilon, epsilon))
+        current_epsilon = epsilon.assign(tf.where(new_epsilon >= 0, new_epsilon, epsilon))
         explores = tf.placeholder(tf.bool, (), "stochastic")
-        is_random = explores & (tf.random_uniform(tf.shape(greedy)) < chance)
+        is_random = explores & (tf.random_uniform(tf.shape(greedy)) < current_epsilon)
         action = tf.where(is_random, tf.random_uniform(tf.shape(greedy), 0, num_actions, tf.int64), greedy)
         run = tf_util.function([observation, explores, new_epsilon], action)
 
@@ -99,10 +99,10 @@ def build_train(
         reward, done, weight = (tf.placeholder(tf.float32, [None], name) for name in ("reward", "done", "weight"))
 
         q_values = q_func(observation.get(), num_actions, scope="q_func", reuse=True)
-        judged = chosen_by = q_func(next_observation.get(), num_actions, scope="target_q_func")
+        next_target_q = next_q = q_func(next_observation.get(), num_actions, scope="target_q_func")
         if double_q:
-            chosen_by = q_func(next_observation.get(), num_actions, scope="q_func", reuse=True)
-        target = ops.td_target(reward, gamma * (1 - done), ops.select(judged, tf.argmax(chosen_by, axis=1)))
+            next_q = q_func(next_observation.get(), num_actions, scope="q_func", reuse=True)
+        target = ops.td_target(reward, gamma * (1 - done), ops.select(next_target_q, tf.argmax(next_q, axis=1)))
         error = ops.select(q_values, action) - target
 
         online = f"{outer.name}/q_func/"

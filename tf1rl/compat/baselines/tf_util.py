@@ -22,7 +22,7 @@ _entered: list[Any] = []  # a default session that nobody holds would be closed
 
 def make_session(config: Any = None, num_cpu: int | None = None, make_default: bool = False, graph: Any = None) -> Any:
     if config is None:
-        # Ops run on the caller's thread, since handing each over takes longer than a small one does.
+        # Ops run on the caller's thread, since dispatching one to a pool takes longer than running a small one.
         config = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=num_cpu or usable_cores())
         config.allow_soft_placement = config.gpu_options.allow_growth = True
     if not make_default:

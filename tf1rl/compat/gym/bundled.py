@@ -13,7 +13,7 @@ from tf1rl.compat.gym.utils import np_random
 
 
 class Bundled(Env):
-    """Attributes that it lacks, such as ``state`` or ``x_threshold``, are read and written on the one within."""
+    """Attributes that it lacks, such as ``state`` or ``x_threshold``, are read and written on the inner one."""
 
     def __init__(self, inner: Any) -> None:
         vars(self).update(_inner=inner, _window=window.Window(), _next_seed=None)
@@ -89,26 +89,25 @@ class Bundled(Env):
     def _observed(self, observation: Any) -> Any:
         if not self._was_double:
             return observation
-        # Where the observation is the state, it gets its last digits back.
+        # Where the observation is the state, it keeps its float64 precision.
         state = np.array(self._inner.state, np.float64)
         is_state = state.shape == observation.shape and (state.astype(np.float32) == observation).all()
         return state if is_state else observation.astype(np.float64)
 
 
 class _Classes:
-    """``CartPoleEnv`` and its kin, for scripts that make or subclass them directly."""
+    """``CartPoleEnv`` and the like, for scripts that make or subclass them directly."""
 
     def __getattr__(self, name: str) -> Any:
-        homes = {str(spec.entry_point) for spec in gymnasium.registry.values()} | {"ale_py.env:AtariEnv"}
+        entry_points = {str(spec.entry_point) for spec in gymnasium.registry.values()} | {"ale_py.env:AtariEnv"}
         # The oldest version of a class is the closest.
-        home = min(
-            (home for home in homes if home.endswith(f":{name}") and not home.endswith(f"_v3:{name}")), default=""
-        )
+        matches = (point for point in entry_points if point.endswith(f":{name}") and not point.endswith(f"_v3:{name}"))
+        entry_point = min(matches, default="")
         if name == "generate_random_map":
             return importlib.import_module("gymnasium.envs.toy_text.frozen_lake").generate_random_map
-        if not home:
+        if not entry_point:
             raise AttributeError(name)
-        new_class = gymnasium.envs.registration.load_env_creator(home)
+        new_class = gymnasium.envs.registration.load_env_creator(entry_point)
 
         def initialise(self: Bundled, *arguments: Any, **keywords: Any) -> None:
             Bundled.__init__(self, new_class(*arguments, **keywords))

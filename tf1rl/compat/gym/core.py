@@ -23,11 +23,11 @@ class Env:
         for name in ("step", "reset", "render", "close", "seed", "observation", "reward", "action"):
             # A class that builds on a newer method of the user's own means a private helper by such a name.
             inherited = getattr(cls, name, None)
-            is_open = (
+            is_replaceable = (
                 getattr(inherited, "__module__", "").startswith("tf1rl.")
                 or getattr(inherited, "__name__", "") == f"_{name}"
             )
-            if is_open and callable(vars(cls).get(f"_{name}")):
+            if is_replaceable and callable(vars(cls).get(f"_{name}")):
                 setattr(cls, name, vars(cls)[f"_{name}"])
 
     def step(self, action: Any) -> _Step:

@@ -12,7 +12,7 @@ def categorical_sample(prob_n: Any, np_random: Any) -> int:
 
 
 class DiscreteEnv(core.Env):
-    """``P[state][action]`` lists ``(probability, next_state, reward, done)``. ``isd`` has the start's chances."""
+    """``P[state][action]`` lists ``(probability, next_state, reward, done)``. ``isd`` is the start distribution."""
 
     def __init__(self, nS: int, nA: int, P: Any, isd: Any) -> None:
         self.nS, self.nA, self.P, self.isd = nS, nA, P, isd

@@ -12,7 +12,7 @@ import numpy as np
 
 from tf1rl.errors import notify
 
-_FRAMES_A_SECOND = 60  # gym's window waited for the screen
+_FRAMES_PER_SECOND = 60  # gym's window waited for the screen
 
 
 def prepare_pygame() -> None:
@@ -32,7 +32,7 @@ class Window:
     def show(self, draw: Callable[[], np.ndarray]) -> bool:
         """Without a display, the frame is not even drawn."""
         if sys.platform == "darwin" and threading.current_thread() is not threading.main_thread():
-            return _say_unseen("macOS lets only the main thread draw")
+            return _notify_no_window("macOS lets only the main thread draw")
         if (pygame := _pygame()) is None:
             return False
         surface = pygame.surfarray.make_surface(draw().swapaxes(0, 1))
@@ -43,7 +43,7 @@ class Window:
         pygame.event.pump()
         pygame.display.flip()
         self._clock = self._clock or pygame.time.Clock()
-        self._clock.tick(_FRAMES_A_SECOND)
+        self._clock.tick(_FRAMES_PER_SECOND)
         return True
 
     def close(self) -> None:
@@ -57,7 +57,7 @@ class Window:
 def _pygame() -> Any:
     """pygame, if it can show a window."""
     if importlib.util.find_spec("pygame") is None:
-        return _say_unseen("pygame, of the compat extra, is missing") or None
+        return _notify_no_window("pygame, of the compat extra, is missing") or None
     prepare_pygame()
     import pygame
 
@@ -67,10 +67,10 @@ def _pygame() -> Any:
             return pygame
     except pygame.error:
         pass
-    return _say_unseen("there is no display") or None
+    return _notify_no_window("there is no display") or None
 
 
 @functools.cache
-def _say_unseen(reason: str) -> bool:
+def _notify_no_window(reason: str) -> bool:
     notify(f"{reason}, so render() shows nothing.")
     return False

@@ -58,7 +58,7 @@ def capped_cubic_video_schedule(episode_id: int) -> bool:
 
 
 class Monitor(core.Wrapper):
-    """Writes the episodes' returns and lengths, and films some episodes."""
+    """Writes the episodes' returns and lengths, and records videos of some."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class Monitor(core.Wrapper):
         self._infix = f"{len(list(self.directory.glob('openaigym.episode_batch.*')))}.{uid or os.getpid()}"
         self._films = capped_cubic_video_schedule if video_callable is None else video_callable
         if self._films and not all(map(importlib.util.find_spec, ("imageio", "imageio_ffmpeg"))):
-            notify(f"{missing_extra('Filming', 'video')} Until then, Monitor writes only its statistics.")
+            notify(f"{missing_extra('Recording video', 'video')} Until then, Monitor writes only its statistics.")
             self._films = False
         self._video: Any = None
         self._rewards: list[float] = []
@@ -102,13 +102,13 @@ class Monitor(core.Wrapper):
             rate = self.metadata.get("video.frames_per_second", 30)
             self._video = imageio.get_writer(path, fps=rate, macro_block_size=2)
         self.episode_id += 1
-        self._film()
+        self._record_frame()
         return observation
 
     def step(self, action: Any) -> _Step:
         observation, reward, done, info = self.env.step(action)
         self._rewards.append(float(reward))
-        self._film()
+        self._record_frame()
         if done:
             self._end_video()
             self._stats["timestamps"].append(time.time())
@@ -137,7 +137,7 @@ class Monitor(core.Wrapper):
         if self.directory.is_dir():
             self._write()
 
-    def _film(self) -> None:
+    def _record_frame(self) -> None:
         if self._video is not None:
             self._video.append_data(self.env.render(mode="rgb_array"))
 

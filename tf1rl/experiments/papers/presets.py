@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tf1rl.errors import Error, nearest
-from tf1rl.experiments.sweeps.sweep_run import Member
+from tf1rl.experiments.sweeps.sweep_run import SweepRun
 from tf1rl.system.yaml_files import read_mapping
 
 Statistic = Literal["peak", "best", "final", "last_100"]
@@ -63,10 +63,10 @@ class Paper:
             settings |= {"eval_every": steps, "eval_episodes": _FEW_EPISODES}
         return settings
 
-    def members(self, task: Task, seeds: int, steps: int, folder: Path) -> list[Member]:
+    def runs(self, task: Task, seeds: int, steps: int, folder: Path) -> list[SweepRun]:
         settings = self.settings_on(task, steps) | {"preset": None}
         return [
-            Member(self.algorithm, task.env, settings | {"seed": seed}, folder / task.env / f"seed{seed}")
+            SweepRun(self.algorithm, task.env, settings | {"seed": seed}, folder / task.env / f"seed{seed}")
             for seed in range(seeds)
         ]
 

@@ -86,10 +86,10 @@ class Reproduction:
         n_envs = self._paper.settings.get("n_envs", 1)
         last_step, curves = math.ceil(self._steps / n_envs) * n_envs, []
         period = self._paper.settings["eval_every"]
-        for member in self._paper.members(task, self._seeds, self._steps, self._folder):
-            (run,) = find_runs(member.folder, _say)
+        for planned in self._paper.runs(task, self._seeds, self._steps, self._folder):
+            (run,) = find_runs(planned.folder, _notify)
             try:
-                curve = read_metric(run, Metric([metric]), functools.partial(_say, run.path)).curve
+                curve = read_metric(run, Metric([metric]), functools.partial(_notify, run.path)).curve
             except NothingLogged:
                 curve = Curve.through([], [])
             # An earlier, shorter run may have ended with an evaluation that the protocol does not have.
@@ -132,5 +132,5 @@ def _row(result: Result) -> list[str]:
     return [result.task.env, result.verdict, theirs, mean, "-" if low == "-" else f"{low} to {high}", "; ".join(seeds)]
 
 
-def _say(path: Path, text: str) -> None:
+def _notify(path: Path, text: str) -> None:
     notify(f"{shown(path)}: {text}")

@@ -54,7 +54,7 @@ class Band:
 
     @property
     def counts(self) -> np.ndarray:
-        """How many runs stand behind each step."""
+        """How many runs have a value at each step."""
         return np.isfinite(self.by_run).sum(axis=0)
 
 

@@ -19,11 +19,11 @@ _NUMERIC_TYPES = {1, 2, 3, 9}  # float32, float64, int32 and int64
 
 def read_scalars(path: Path, tags: Collection[str], note: Callable[[str], None]) -> dict[str, list[tuple[int, float]]]:
     """The steps and values of those of ``tags`` that the file has."""
-    spellings = [tag.encode(errors="replace") for tag in tags]
+    encoded_tags = [tag.encode(errors="replace") for tag in tags]
     found: dict[str, list[tuple[int, float]]] = {}
     # Most of a large file is graphs, histograms and losses. TensorBoard's own loader would take minutes to check them.
     for place, record, checksum in _records(path, note):
-        if any(spelling in record for spelling in spellings):
+        if any(tag in record for tag in encoded_tags):
             for step, tag, value in _scalars(record):
                 if tag in tags:
                     if masked_crc32c(record) != checksum:

@@ -28,7 +28,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _MARKERS = ("", "o", "^")
 MOST_PANELS, MOST_BANDS = 64, len(_COLOURS) * len(_MARKERS)
 _REFERENCE_DASHES = ("-.", ":", (0, (6, 2, 1, 2, 1, 2)))
-_PANEL_HEIGHT, _LINE_HEIGHT, _LETTERS_AN_INCH = 3.2, 0.175, 14
+_PANEL_HEIGHT, _LINE_HEIGHT, _LETTERS_PER_INCH = 3.2, 0.175, 14
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -97,24 +97,24 @@ def _figure(chart: Chart) -> Figure:
     count = len(chart.panels)
     columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
     width = 6.0 if columns == 1 else 4.2
-    letters = int((width - 0.9) * _LETTERS_AN_INCH)
+    letters = int((width - 0.9) * _LETTERS_PER_INCH)
     rows = [chart.panels[start : start + columns] for start in range(0, count, columns)]
     legend_lines = [max(_legend_shape(_legend(panel, letters), letters)[0] for panel in row) for row in rows]
-    caption = _wrapped(chart.caption, int(width * columns * (_LETTERS_AN_INCH + 2)))
+    caption = _wrapped(chart.caption, int(width * columns * (_LETTERS_PER_INCH + 2)))
     heights = [height for lines in legend_lines for height in (_PANEL_HEIGHT, _LINE_HEIGHT * lines + 0.1)]
     heights.append(_LINE_HEIGHT * (caption.count("\n") + 1) + 0.05)
 
     # Places are worked out in inches, since a layout engine squeezes the panels when legends are long.
     size = width * columns, sum(heights)
     figure = Figure(figsize=size)  # not pyplot, which would pick a window system
-    looks = _looks(chart)
+    styles = _line_styles(chart)
     for row, panels in enumerate(rows):
         bottom = sum(heights[2 * row + 1 :])
         for column, panel in enumerate(panels):
             left = column * width + 0.8
             box = left / size[0], (bottom + 0.48) / size[1], (width - 1) / size[0], (_PANEL_HEIGHT - 0.8) / size[1]
             axes = figure.add_axes(box)
-            handles = _draw_panel(axes, panel, looks)
+            handles = _draw_panel(axes, panel, styles)
             axes.set_title(_shortened(panel.title, letters - 6))
             axes.set(xlabel=chart.x_label, ylabel=_wrapped(_shortened(chart.y_label, 80), 42))
             labels = _legend(panel, letters)
@@ -126,49 +126,49 @@ def _figure(chart: Chart) -> Figure:
     return figure
 
 
-def _looks(chart: Chart) -> dict[tuple[str, str], dict[str, Any]]:
-    """A colour and a marker for each panel's labels. A label looks the same in all panels, if there are enough."""
-    looks = [{"color": colour, "marker": marker} for marker in _MARKERS for colour in _COLOURS]
+def _line_styles(chart: Chart) -> dict[tuple[str, str], dict[str, Any]]:
+    """A colour and a marker for each panel's labels. A label has one style in all panels, if there are enough."""
+    styles = [{"color": colour, "marker": marker} for marker in _MARKERS for colour in _COLOURS]
     labels = list(dict.fromkeys(label for panel in chart.panels for label, _ in panel.bands))
     is_shared = len(labels) <= max(len(_COLOURS), *(len(panel.bands) for panel in chart.panels))
     return {
-        (panel.title, label): looks[labels.index(label) if is_shared else place]
+        (panel.title, label): styles[labels.index(label) if is_shared else place]
         for panel in chart.panels
         for place, (label, _) in enumerate(panel.bands)
     }
 
 
-def _draw_panel(axes: Axes, panel: Panel, looks: dict[tuple[str, str], dict[str, Any]]) -> list[Artist]:
+def _draw_panel(axes: Axes, panel: Panel, styles: dict[tuple[str, str], dict[str, Any]]) -> list[Artist]:
     handles: list[Artist] = []
     for label, band in panel.bands:
-        look: dict[str, Any] = looks[panel.title, label] | {"linewidth": 1.5, "markersize": 3.5}
-        _draw_band(axes, band, look, opacity=0.2 / math.sqrt(max(1, len(panel.bands) / 3)))
-        handles.append(Line2D([], [], **look))
+        style: dict[str, Any] = styles[panel.title, label] | {"linewidth": 1.5, "markersize": 3.5}
+        _draw_band(axes, band, style, opacity=0.2 / math.sqrt(max(1, len(panel.bands) / 3)))
+        handles.append(Line2D([], [], **style))
     for (_, reference), dashes in zip(panel.references, itertools.cycle(_REFERENCE_DASHES), strict=False):
-        look = {"color": "0.25", "linewidth": 1.2, "linestyle": dashes}
+        style = {"color": "0.25", "linewidth": 1.2, "linestyle": dashes}
         if isinstance(reference, Curve):
-            handles += axes.plot(reference.steps, reference.values, **look)
+            handles += axes.plot(reference.steps, reference.values, **style)
         else:
-            handles.append(axes.axhline(reference, **look))
+            handles.append(axes.axhline(reference, **style))
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.25, linewidth=0.6)
     return handles
 
 
-def _draw_band(axes: Axes, band: Band, look: dict[str, Any], opacity: float) -> None:
+def _draw_band(axes: Axes, band: Band, style: dict[str, Any], opacity: float) -> None:
     counts = band.counts
     for stretch in np.split(np.arange(len(counts)), np.flatnonzero(np.diff(counts)) + 1):
         steps, low, high = band.steps[stretch], band.low[stretch], band.high[stretch]
         if len(counts) == 1:
-            axes.vlines(steps, low, high, color=look["color"], alpha=0.5)
-        axes.fill_between(steps, low, high, color=look["color"], alpha=opacity, linewidth=0)
-        own = {"marker": look["marker"] or "."} if len(steps) == 1 else {"markevery": max(1, len(counts) // 8)}
-        axes.plot(steps, band.value[stretch], linestyle="-" if counts[stretch[0]] == band.runs else "--", **look | own)
+            axes.vlines(steps, low, high, color=style["color"], alpha=0.5)
+        axes.fill_between(steps, low, high, color=style["color"], alpha=opacity, linewidth=0)
+        own = {"marker": style["marker"] or "."} if len(steps) == 1 else {"markevery": max(1, len(counts) // 8)}
+        axes.plot(steps, band.value[stretch], linestyle="-" if counts[stretch[0]] == band.runs else "--", **style | own)
 
 
 def _legend(panel: Panel, letters: int) -> list[str]:
-    labels = [f"{_shortened(label, 160)} ({_runs_behind(band)})" for label, band in panel.bands]
+    labels = [f"{_shortened(label, 160)} ({_run_count_text(band)})" for label, band in panel.bands]
     return [_wrapped(label, letters) for label in (*labels, *(label for label, _ in panel.references))]
 
 
@@ -178,7 +178,7 @@ def _legend_shape(labels: Sequence[str], letters: int) -> tuple[int, int]:
     return math.ceil(sum(label.count("\n") + 1 for label in labels) / columns), columns
 
 
-def _runs_behind(band: Band) -> str:
+def _run_count_text(band: Band) -> str:
     text = "1 run" if band.runs == 1 else f"{band.runs} runs"
     text += f", {band.counts[-1]} at the end" if band.counts[-1] < band.runs else ""
     return text.replace(" ", "\N{NO-BREAK SPACE}")

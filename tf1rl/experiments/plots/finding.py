@@ -8,16 +8,16 @@ from pathlib import Path
 
 from tf1rl.errors import Error, abridged
 from tf1rl.experiments.plots.logs import log_kind, monitor_environment
-from tf1rl.layout import CONFIG_FILE
+from tf1rl.layout import CONFIG_FILE, OLD_LABEL
 from tf1rl.run_folder.config import FORMAT_KEY, RunConfig
 from tf1rl.run_folder.logs.tables import read_log_text
 from tf1rl.system.files import decoded, shown
 
-PlacedNote = Callable[[Path, str], None]
+PathNote = Callable[[Path, str], None]
 
 MOST_FOLDERS = 50_000
-_MOVED_ASIDE = re.compile(r".+\.old-\d+")
-_NOT_FOR_RUNS = ("site-packages", "node_modules", "__pycache__")
+_MOVED_ASIDE = re.compile(rf".+\.{OLD_LABEL}-\d+")
+_SKIPPED_FOLDERS = ("site-packages", "node_modules", "__pycache__")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ def is_moved_aside(path: Path) -> bool:
     return bool(_MOVED_ASIDE.fullmatch(path.name)) and (path / CONFIG_FILE).is_file()
 
 
-def find_runs(root: Path, note: PlacedNote) -> list[LoggedRun]:
+def find_runs(root: Path, note: PathNote) -> list[LoggedRun]:
     """The run that ``root`` is, or whose log it is, or the runs under it."""
     try:
         if not root.exists():
@@ -45,7 +45,7 @@ def find_runs(root: Path, note: PlacedNote) -> list[LoggedRun]:
         raise Error(f"Cannot read {shown(Path(error.filename or root))}: {error.strerror}.") from None
 
 
-def _walk(root: Path, note: PlacedNote) -> Iterator[LoggedRun]:
+def _walk(root: Path, note: PathNote) -> Iterator[LoggedRun]:
     def report(error: OSError) -> None:
         note(Path(error.filename), f"left out, because it cannot be read ({error.strerror}).")
 
@@ -64,7 +64,7 @@ def _walk(root: Path, note: PlacedNote) -> Iterator[LoggedRun]:
             continue
         run = _run_in(folder, sorted(files), note)
         if run.config is None:
-            folders += [name for name in within if not name.startswith(".") and name not in _NOT_FOR_RUNS]
+            folders += [name for name in within if not name.startswith(".") and name not in _SKIPPED_FOLDERS]
         if run.config or run.monitors or run.progress:
             with_tables.add(folder)
             yield run
@@ -72,7 +72,7 @@ def _walk(root: Path, note: PlacedNote) -> Iterator[LoggedRun]:
             yield run
 
 
-def _run_in(folder: Path, files: Sequence[str], note: PlacedNote) -> LoggedRun:
+def _run_in(folder: Path, files: Sequence[str], note: PathNote) -> LoggedRun:
     monitors, progress, events = (
         [folder / name for name in files if log_kind(name) == kind] for kind in ("monitor", "progress", "events")
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tf1rl.experiments.plots.finding import LoggedRun, PlacedNote
+from tf1rl.experiments.plots.finding import LoggedRun, PathNote
 from tf1rl.experiments.plots.logs import log_kind
 from tf1rl.system.yaml_files import plain_data
 
@@ -37,7 +37,7 @@ class Group:
     """All that set it apart from its algorithm's other groups, of which the label may name only some."""
 
 
-def group_runs(names: Mapping[LoggedRun, str | None], note: PlacedNote) -> dict[str, list[Group]]:
+def group_runs(names: Mapping[LoggedRun, str | None], note: PathNote) -> dict[str, list[Group]]:
     """The groups of each panel, by its title. ``names`` has what the user calls each run, if anything."""
     envs = _environments(list(names), note)
     folder_labels = _folder_labels([run for run, name in names.items() if not name and not run.config], envs)
@@ -68,11 +68,11 @@ def _natural_order(text: str) -> list[Any]:
 
 
 def _task(env: str) -> str:
-    """What the versions of an environment share, so that an old curve on Hopper-v2 meets a new one on Hopper-v5."""
+    """What the versions of an environment share, so that curves on Hopper-v2 and Hopper-v5 go in one panel."""
     return re.sub(r"^ALE/|(NoFrameskip|Deterministic)?-v\d+$", "", env).casefold()
 
 
-def _environments(runs: Sequence[LoggedRun], note: PlacedNote) -> dict[LoggedRun, str]:
+def _environments(runs: Sequence[LoggedRun], note: PathNote) -> dict[LoggedRun, str]:
     """Progress and event files do not record the environment, but their folders' names often do."""
     envs = {}
     for run in runs:
@@ -99,7 +99,7 @@ def _task_in_path(path: Path, recorded: Collection[str]) -> str | None:
 
 def _folder_labels(runs: Sequence[LoggedRun], envs: Mapping[LoggedRun, str]) -> dict[LoggedRun, str]:
     """Old runs' paths without seeds, dates and environments, and without the start that they all share."""
-    paths = {run: _telling_parts(run, envs[run]) for run in runs}
+    paths = {run: _label_parts(run, envs[run]) for run in runs}
     numbers = defaultdict(set)
     for run, parts in paths.items():
         if match := _numbered(parts[-1]):
@@ -116,7 +116,7 @@ def _folder_labels(runs: Sequence[LoggedRun], envs: Mapping[LoggedRun, str]) -> 
     return {run: "/".join(parts[-depth:]) for run, parts in paths.items()}
 
 
-def _telling_parts(run: LoggedRun, env: str) -> list[str]:
+def _label_parts(run: LoggedRun, env: str) -> list[str]:
     parts = list(run.path.parts[1:])
     if run.path.is_file():
         own_name = re.sub(r"\.?(monitor|progress)?\.\w+$", "", parts[-1])
@@ -142,14 +142,14 @@ def _are_seeds(numbers: Collection[int]) -> bool:
 
 
 def _split_by_settings(stem: str, env: str, runs: Sequence[LoggedRun]) -> list[Group]:
-    settings = {run: _telling_settings(run) for run in runs}
+    settings = {run: _grouping_settings(run) for run in runs}
     keys = list(dict.fromkeys(key for entries in settings.values() for key in entries))
     differing = [key for key in keys if len({entries.get(key) for entries in settings.values()}) > 1]
     members = defaultdict(list)
     for run, entries in settings.items():
         members[tuple(entries.get(key, "unset") for key in differing)].append(run)
     variants = [dict(zip(differing, values, strict=True)) for values in members]
-    named = differing if len(differing) <= _MOST_SETTINGS_IN_LABEL else _fewest_that_tell_apart(variants)
+    named = differing if len(differing) <= _MOST_SETTINGS_IN_LABEL else _fewest_distinguishing_keys(variants)
     rest = [f"and {len(differing) - len(named)} more"] if named != differing else []
     return [
         Group(env, ", ".join([stem, *(f"{key}={variant[key]}" for key in named), *rest]), group, variant)
@@ -157,14 +157,14 @@ def _split_by_settings(stem: str, env: str, runs: Sequence[LoggedRun]) -> list[G
     ]
 
 
-def _telling_settings(run: LoggedRun) -> dict[str, str]:
+def _grouping_settings(run: LoggedRun) -> dict[str, str]:
     if run.config is None:
         return {}
     entries = {"algorithm": run.config.algorithm, **run.config.settings}
-    return {str(key): _spelled(value) for key, value in entries.items() if key not in NEUTRAL_SETTINGS}
+    return {str(key): _value_text(value) for key, value in entries.items() if key not in NEUTRAL_SETTINGS}
 
 
-def _spelled(value: Any) -> str:
+def _value_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     try:
@@ -174,7 +174,7 @@ def _spelled(value: Any) -> str:
     return "none" if value is None else text.replace('"', "")
 
 
-def _fewest_that_tell_apart(variants: Sequence[Mapping[str, str]]) -> list[str]:
+def _fewest_distinguishing_keys(variants: Sequence[Mapping[str, str]]) -> list[str]:
     def kinds(keys: Sequence[str]) -> int:
         return len({tuple(variant[key] for key in keys) for variant in variants})
 

@@ -56,7 +56,7 @@ def open_table(path: Path, keys: Collection[str], note: Note) -> Table:
     return table
 
 
-def uncut_numbers(table: Table, name: str, note: Note) -> np.ndarray:
+def complete_numbers(table: Table, name: str, note: Note) -> np.ndarray:
     """A column, with NaN for a last cell that may have been cut short."""
     numbers = table.numbers(name)
     numbers[np.abs(numbers) > 1e100] = np.inf  # or sums of them overflow
@@ -68,7 +68,7 @@ def uncut_numbers(table: Table, name: str, note: Note) -> np.ndarray:
 
 def monitor_environment(path: Path) -> str | None:
     with path.open("rb") as file:
-        return _monitor_facts(decoded(file.read(4096)))[1]
+        return _monitor_header(decoded(file.read(4096)))[1]
 
 
 def read_monitors(paths: Sequence[Path], note: Note) -> Episodes:
@@ -100,7 +100,7 @@ class _Worker:
 
 def _read_worker(path: Path, needs_times: bool, note: Note) -> _Worker:
     table = open_table(path, ["r", "l"], note)
-    returns, lengths = uncut_numbers(table, "r", note), uncut_numbers(table, "l", note)
+    returns, lengths = complete_numbers(table, "r", note), complete_numbers(table, "l", note)
     times = table.numbers("t") if needs_times or table.place("t") is not None else np.arange(len(returns), dtype=float)
     if table.is_open_ended:
         times[-1] = np.nanmax([0, *times[-2:]])  # it may lack digits
@@ -116,7 +116,7 @@ def _read_worker(path: Path, needs_times: bool, note: Note) -> _Worker:
         else:
             note(f"the times in {path.name} go back, as after a restart. Its episodes are taken in the file's order.")
     times = np.maximum.accumulate(np.nan_to_num(times))
-    return _Worker(_monitor_facts("".join(table.preamble))[0], returns, lengths, times)
+    return _Worker(_monitor_header("".join(table.preamble))[0], returns, lengths, times)
 
 
 def _is_sorted(values: np.ndarray) -> bool:
@@ -124,7 +124,7 @@ def _is_sorted(values: np.ndarray) -> bool:
     return bool((changes > 0).any() != (changes < 0).any())
 
 
-def _monitor_facts(text: str) -> tuple[float | None, str | None]:
+def _monitor_header(text: str) -> tuple[float | None, str | None]:
     """The start and the environment. Their line is JSON only until a spreadsheet splits it and doubles its quotes."""
     started = re.search(r't_start"*:\s*(\d+(?:\.\d+)?)', text)
     env = re.search(r'env_id"*:\s*"+([^"\n]+)"', text)

@@ -9,7 +9,7 @@ import numpy as np
 from tf1rl.errors import Error, abridged, nearest
 from tf1rl.experiments.plots.curves import Curve, recent_means
 from tf1rl.experiments.plots.finding import LoggedRun
-from tf1rl.experiments.plots.logs import STEP_KEYS, Note, open_table, read_monitors, uncut_numbers
+from tf1rl.experiments.plots.logs import STEP_KEYS, Note, complete_numbers, open_table, read_monitors
 from tf1rl.run_folder.logs.keys import EPISODES_KEY, EVAL_RETURN_KEY, RECENT_EPISODES, RETURN_KEY
 from tf1rl.run_folder.logs.tables import NoHeader
 from tf1rl.system.files import shown
@@ -34,7 +34,7 @@ _EPISODE_RETURNS = ("episode_reward",)  # stable-baselines' tag
 _EPOCH_RETURN, _EPOCH_LENGTH = "AverageEpRet", "EpLen"  # Spinning Up
 _EVAL_RETURNS = (EVAL_RETURN_KEY, "AverageTestEpRet", "eval_eprewmean", "eval/return")
 _KEYS = {RETURN: (*_MEAN_RETURNS, *_EPISODE_RETURNS, _EPOCH_RETURN), EVAL: _EVAL_RETURNS}
-_HELPING_KEYS = (EPISODES_KEY, _EPOCH_LENGTH, _TRPO_KEY)
+_AUXILIARY_KEYS = (EPISODES_KEY, _EPOCH_LENGTH, _TRPO_KEY)
 
 
 class NothingLogged(Error):
@@ -73,19 +73,19 @@ class _Log:
     points: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     counts_environment_steps: bool = True
 
-    def beside(self, key: str, steps: np.ndarray) -> np.ndarray:
+    def interpolated(self, key: str, steps: np.ndarray) -> np.ndarray:
         curve = Curve.through(*self.points.get(key, ([], [])))
         return curve.at(steps) if len(curve.steps) else np.full(len(steps), np.nan)
 
 
 def read_metric(run: LoggedRun, metric: Metric, note: Note) -> Reading:
-    """A run's curve, which is never empty. ``note`` hears of whatever was left out or is not quite the quantity."""
+    """A run's curve, which is never empty. ``note`` is told of whatever was left out or is not quite the quantity."""
     try:
         for name in metric.names:
             for reading in _readings(run, name, metric.window, note):
                 if len(reading.curve.steps):
                     return reading
-        raise NothingLogged(_why_nothing(run, metric))
+        raise NothingLogged(_reason_for_no_data(run, metric))
     except OSError as error:
         raise Error(f"Cannot read {shown(Path(error.filename or run.path))}: {error.strerror}.") from None
 
@@ -95,7 +95,7 @@ def _readings(run: LoggedRun, name: str, window: int | None, note: Note) -> Iter
     # Monitors sit under the wrappers that clip rewards and end episodes on a lost life, so they have true returns.
     if name == RETURN and run.monitors and not (run.config and run.progress):
         episodes = read_monitors(run.monitors, note)
-        _note_faults(episodes.returns, "episode returns", note)
+        _note_non_finite(episodes.returns, "episode returns", note)
         means = recent_means(episodes.returns, window or RECENT_EPISODES)
         yield Reading(Curve.through(episodes.steps, means), abridged([path.name for path in run.monitors], 2))
     keys = _KEYS.get(name, (name,))
@@ -104,7 +104,7 @@ def _readings(run: LoggedRun, name: str, window: int | None, note: Note) -> Iter
             steps, values = log.points[key]
             # Until the first episode ends, baselines logs NaN as their mean.
             begun = np.logical_or.accumulate(np.isfinite(values) | (key not in _MEAN_RETURNS))
-            _note_faults(values[begun], f"values of {key}", note)
+            _note_non_finite(values[begun], f"values of {key}", note)
             if name == RETURN:
                 values = _recent_returns(run, log, key, window or RECENT_EPISODES, note)
             elif window:
@@ -120,7 +120,7 @@ def _recent_returns(run: LoggedRun, log: _Log, key: str, window: int, note: Note
     if key in _EPISODE_RETURNS:
         return recent_means(values, window)
     if key == _EPOCH_RETURN:
-        episodes = np.diff(steps, prepend=0) / np.maximum(log.beside(_EPOCH_LENGTH, steps), 1)
+        episodes = np.diff(steps, prepend=0) / np.maximum(log.interpolated(_EPOCH_LENGTH, steps), 1)
         if (episodes[np.isfinite(values)] > 0).all():
             return recent_means(values, window, episodes)
         note(f"{key} is the mean of one epoch, and without {_EPOCH_LENGTH} cannot be made that of {window} episodes.")
@@ -131,14 +131,14 @@ def _recent_returns(run: LoggedRun, log: _Log, key: str, window: int, note: Note
     if run.config and EPISODES_KEY in log.points:
         means = recent_means(read_monitors(run.monitors, note).returns, window)
         if len(means):
-            return Curve.through(np.arange(len(means)) + 1, means).at(log.beside(EPISODES_KEY, steps))
+            return Curve.through(np.arange(len(means)) + 1, means).at(log.interpolated(EPISODES_KEY, steps))
     note(f"{key} is the mean of {logged_window} episodes, not of {window}, and there is no monitor file to redo it.")
     return values
 
 
-def _note_faults(values: np.ndarray, what: str, note: Note) -> None:
-    if faults := int((~np.isfinite(values)).sum()):
-        note(f"NaN or infinite {what} are left out: {faults:,} of {len(values):,}.")
+def _note_non_finite(values: np.ndarray, what: str, note: Note) -> None:
+    if count := int((~np.isfinite(values)).sum()):
+        note(f"NaN or infinite {what} are left out: {count:,} of {len(values):,}.")
 
 
 def _logs(run: LoggedRun, keys: Collection[str], note: Note) -> Iterator[_Log]:
@@ -156,15 +156,15 @@ def _read_progress(path: Path, keys: Collection[str], note: Note) -> _Log:
     step_key = next((key for key in STEP_KEYS if table.place(key) is not None), None)
     if step_key is None:
         return log
-    steps = uncut_numbers(table, step_key, note)
+    steps = complete_numbers(table, step_key, note)
     if stepless := [
         line for line, cell in zip(table.rows, table.cells(table.place(step_key) or 0), strict=True) if not cell
     ]:
         note(f"rows of {path.name} without {step_key} are left out, the first at line {stepless[0]}.")
     exact = [key for key in keys if key in table.header]  # eprewmean and EpRewMean differ in more than their case
-    for key in (*(exact or keys), *_HELPING_KEYS):
+    for key in (*(exact or keys), *_AUXILIARY_KEYS):
         if (place := table.place(key)) is not None:
-            values = uncut_numbers(table, key, note)
+            values = complete_numbers(table, key, note)
             is_logged = np.isfinite(steps) & np.array([bool(cell) for cell in table.cells(place)], bool)
             if table.is_open_ended and np.isnan(values[-1]):
                 is_logged[-1] = False
@@ -178,25 +178,25 @@ def _read_events(paths: Sequence[Path], keys: Collection[str], note: Note) -> _L
 
     log = _Log("event files", counts_environment_steps=False)
     for path in paths:
-        scalars = read_scalars(path, {*keys, *STEP_KEYS, *_HELPING_KEYS}, note)
+        scalars = read_scalars(path, {*keys, *STEP_KEYS, *_AUXILIARY_KEYS}, note)
         # baselines' logger numbers its events 1, 2, 3, and logs the environment steps as one more scalar.
         true_steps = next((dict(scalars[key]) for key in STEP_KEYS[:-1] if key in scalars), None)
         if "mean 100 episode reward" in scalars and "steps" in scalars:
             true_steps = dict(scalars["steps"])
-        for key in scalars.keys() & {*keys, *_HELPING_KEYS}:
+        for key in scalars.keys() & {*keys, *_AUXILIARY_KEYS}:
             steps, values = np.array(sorted(scalars[key], key=lambda point: point[0]), float).T
             if true_steps is not None:
                 log.counts_environment_steps = True
                 steps = np.array([true_steps.get(int(step), np.nan) for step in steps])
             earlier_steps, earlier_values = log.points.get(key, np.empty((2, 0)))
-            stands = earlier_steps < steps[0]
-            if not stands.all() and key in keys:
+            is_kept = earlier_steps < steps[0]
+            if not is_kept.all() and key in keys:
                 note("a later event file goes over steps of an earlier one, as after a restart, and takes their place.")
-            log.points[key] = np.append(earlier_steps[stands], steps), np.append(earlier_values[stands], values)
+            log.points[key] = np.append(earlier_steps[is_kept], steps), np.append(earlier_values[is_kept], values)
     return log
 
 
-def _why_nothing(run: LoggedRun, metric: Metric) -> str:
+def _reason_for_no_data(run: LoggedRun, metric: Metric) -> str:
     wanted = " or ".join({RETURN: "training return", EVAL: "evaluation"}.get(name, name) for name in metric.names)
     known: list[str] = []
     for path in run.progress:

@@ -1,4 +1,4 @@
-"""Tables for the terminal, CSV and HTML, and a page that needs no other file. Whatever they are given stays text."""
+"""Tables for the terminal, CSV and HTML, and a page that needs no other file. All text is escaped."""
 
 import base64
 import csv

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tf1rl.experiments.sweeps.folder_copies import Parcel
+from tf1rl.experiments.sweeps.folder_copies import FolderChunk
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Printed:
 class Ended:
     error: str | None = None
     was_killed: bool = False
-    """From outside, so that it is worth another try."""
+    """By an external signal or a lost worker, so that it is worth another try."""
     found_folder_in_use: bool = False
 
 
-Event = Began | Stepped | Printed | Parcel | Ended
+Event = Began | Stepped | Printed | FolderChunk | Ended

@@ -1,4 +1,4 @@
-"""From environments, values of settings and seeds to members, each with a folder that says what it is."""
+"""From environments, values of settings and seeds to runs, each with a folder that says what it is."""
 
 import hashlib
 import itertools
@@ -10,29 +10,29 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from tf1rl.errors import Error
-from tf1rl.experiments.sweeps.sweep_run import Member
+from tf1rl.experiments.sweeps.sweep_run import SweepRun
 
 MOST_RUNS = 10_000
 _LONGEST_NAME = 100  # which leaves room within Windows' 260 characters for a path
 
 
-def grid_members(
+def grid_runs(
     algorithm: str, envs: Sequence[str], fixed: Mapping[str, Any], axes: Mapping[str, Sequence[Any]], root: Path
-) -> list[Member]:
+) -> list[SweepRun]:
     """Every combination, in ``root/<env>/<setting=value,...>/seed<seed>``. ``axes`` includes ``seed``.
 
     The seed changes slowest, so an unfinished sweep has tried every setting, and more seeds renumber nothing.
     """
     envs, names = list(dict.fromkeys(envs)), sorted(axes.keys() - {"seed"})
-    seeds, *columns = ({_spelling(value): value for value in axes[name]}.values() for name in ("seed", *names))
+    seeds, *columns = ({_as_json(value): value for value in axes[name]}.values() for name in ("seed", *names))
     if (count := math.prod(map(len, (seeds, envs, *columns)))) > MOST_RUNS:
         raise Error(f"This sweep has {count:,} runs, and the limit is {MOST_RUNS:,}. Split it into several.")
-    members = []
+    runs = []
     for seed, env, *values in itertools.product(seeds, envs, *columns):
         point = dict(zip(names, values, strict=True))
         folder = root / _env_name(env) / _point_name(point) / f"seed{seed}"
-        members.append(Member(algorithm, env, {**fixed, **point, "seed": seed}, folder))
-    return members
+        runs.append(SweepRun(algorithm, env, {**fixed, **point, "seed": seed}, folder))
+    return runs
 
 
 def _env_name(env: str) -> str:
@@ -45,10 +45,10 @@ def _point_name(point: Mapping[str, Any]) -> str:
     texts = {name: _text(value) for name, value in point.items()}
     readable = ",".join(f"{name}={_portable(text)}" for name, text in texts.items())
     # Some file systems ignore case, and text in a list or a mapping could look like another value.
-    is_exact = all(text == _portable(text).lower() and not _hides_text(point[name]) for name, text in texts.items())
+    is_exact = all(text == _portable(text).lower() and not _contains_text(point[name]) for name, text in texts.items())
     if is_exact and len(readable) <= _LONGEST_NAME:
         return readable
-    return f"{readable[:_LONGEST_NAME]}-{hashlib.sha256(_spelling(point).encode()).hexdigest()[:8]}"
+    return f"{readable[:_LONGEST_NAME]}-{hashlib.sha256(_as_json(point).encode()).hexdigest()[:8]}"
 
 
 def _text(value: Any) -> str:
@@ -59,7 +59,7 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else str(value).lower()
 
 
-def _hides_text(value: Any) -> bool:
+def _contains_text(value: Any) -> bool:
     if isinstance(value, Mapping):
         return not all(isinstance(item, int | float) for item in value.values())
     return isinstance(value, tuple) and any(isinstance(item, str) for item in value)
@@ -69,5 +69,5 @@ def _portable(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.+=-]+", "-", text).rstrip(".").removeprefix("-" * (not re.match(r"-\d", text)))
 
 
-def _spelling(value: Any) -> str:
+def _as_json(value: Any) -> str:
     return json.dumps(value, sort_keys=True)

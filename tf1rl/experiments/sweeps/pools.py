@@ -1,11 +1,11 @@
-"""Where the members of a sweep train."""
+"""Where the runs of a sweep train."""
 
 import dataclasses
 from typing import Any, Protocol
 
 from tf1rl.experiments.sweeps.events import Began, Ended, Event
-from tf1rl.experiments.sweeps.launcher import Relay
-from tf1rl.experiments.sweeps.sweep_run import Member
+from tf1rl.experiments.sweeps.launcher import LauncherClient
+from tf1rl.experiments.sweeps.sweep_run import SweepRun
 from tf1rl.system.files import absolute
 from tf1rl.system.machine import memory_limit, usable_cores
 from tf1rl.workers.env_workers import WorkerFailure
@@ -16,11 +16,11 @@ _BYTES_BESIDE_REPLAY = 500_000_000
 class Pool(Protocol):
     def has_room(self) -> bool: ...
 
-    def start(self, number: int, member: Member) -> None:
+    def start(self, number: int, run: SweepRun) -> None:
         """Its last event will be ``Ended``."""
 
-    def news(self, waiting: int) -> list[tuple[int, Event]]:
-        """Waits for a moment at most. ``waiting`` members have yet to start."""
+    def poll(self, waiting: int) -> list[tuple[int, Event]]:
+        """Waits for a moment at most. ``waiting`` runs have yet to start."""
 
     def stop(self) -> None:
         """Ask every run to save and end."""
@@ -32,9 +32,9 @@ class Pool(Protocol):
 class LocalPool:
     """This machine. Without a number of ``jobs``, it takes as many runs as its cores and its memory hold."""
 
-    def __init__(self, jobs: int | None, runs: int, relay: Relay | None = None) -> None:
+    def __init__(self, jobs: int | None, runs: int, launcher: LauncherClient | None = None) -> None:
         self._jobs = jobs
-        self._relay = relay or Relay()
+        self._launcher = launcher or LauncherClient()
         self._requests: list[tuple[Any, ...]] = []
         self._cores, self._memory = usable_cores(), memory_limit()
         self._share = max(1, self._cores // max(1, min(jobs or runs, runs)))
@@ -49,18 +49,16 @@ class LocalPool:
         memory = sum(need.replay_bytes + _BYTES_BESIDE_REPLAY for need in needs)
         return sum(need.cores for need in needs) <= self._cores and memory <= self._memory
 
-    def start(self, number: int, member: Member) -> None:
+    def start(self, number: int, run: SweepRun) -> None:
         self._needs[number] = self._expected
-        self._requests.append(
-            ("start", number, dataclasses.replace(member, folder=absolute(member.folder)), self._share)
-        )
+        self._requests.append(("start", number, dataclasses.replace(run, folder=absolute(run.folder)), self._share))
 
-    def news(self, waiting: int) -> list[tuple[int, Event]]:
+    def poll(self, waiting: int) -> list[tuple[int, Event]]:
         requests, self._requests = self._requests, []
         try:
-            events = self._relay.answer(requests)
+            events = self._launcher.answer(requests)
         except WorkerFailure as failure:
-            self._relay.close()
+            self._launcher.close()
             events = [(number, Ended(f"Its launcher was lost: {failure}.", was_killed=True)) for number in self._needs]
         for number, event in events:
             if isinstance(event, Began):
@@ -73,4 +71,4 @@ class LocalPool:
         self._requests.append(("stop",))
 
     def close(self) -> None:
-        self._relay.close()
+        self._launcher.close()

@@ -1,4 +1,4 @@
-"""The life of the process that trains one member."""
+"""The process that trains one run."""
 
 import contextlib
 import faulthandler
@@ -22,7 +22,7 @@ from tf1rl.agents.registry import find_algorithm
 from tf1rl.errors import EnvironmentFailed, Error, FolderInUse
 from tf1rl.experiments.sweeps.events import Began, Ended, Stepped
 from tf1rl.experiments.sweeps.folder_copies import Sender
-from tf1rl.experiments.sweeps.sweep_run import Member
+from tf1rl.experiments.sweeps.sweep_run import SweepRun
 from tf1rl.system.machine import limit_cores
 
 OUTPUT_FILE = "output.txt"
@@ -31,16 +31,16 @@ SECONDS_TO_SAVE = 30
 _SECONDS_BETWEEN_REPORTS = 0.25
 
 
-def train_member(member: Member, cores: int, is_copy: bool, launcher: Connection, scratch: Path) -> None:
+def train_run(run: SweepRun, cores: int, is_copy: bool, launcher: Connection, scratch: Path) -> None:
     """Train, with all output going to a file in ``scratch``. The changes to a copied folder go to the launcher."""
-    _stand_alone(scratch / OUTPUT_FILE)
+    _detach_from_launcher(scratch / OUTPUT_FILE)
     limit_cores(cores)
-    threading.Thread(target=_stop_when_told, args=[launcher], daemon=True).start()
-    reporter = _Reporter(launcher, Sender(member.folder, is_there_already=True) if is_copy else None)
+    threading.Thread(target=_stop_on_request, args=[launcher], daemon=True).start()
+    reporter = _Reporter(launcher, Sender(run.folder, is_in_sync=True) if is_copy else None)
     try:
         with (
             contextlib.closing(reporter),
-            find_algorithm(member.algorithm)(member.env, member.folder, quiet=True, **member.settings) as agent,
+            find_algorithm(run.algorithm)(run.env, run.folder, quiet=True, **run.settings) as agent,
         ):
             reporter.begin(agent)
             agent.learn(callback=reporter.step)
@@ -58,8 +58,8 @@ def train_member(member: Member, cores: int, is_copy: bool, launcher: Connection
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def kill_with_leftovers(pid: int) -> None:
-    """End a member's process, and whatever its environment has started."""
+def kill_process_group(pid: int) -> None:
+    """Kill a run's process, and whatever its environment has started."""
     with contextlib.suppress(OSError):
         if hasattr(os, "killpg"):
             os.killpg(pid, signal.SIGKILL)
@@ -92,16 +92,16 @@ class _Reporter:
         self._deliver()
 
     def _deliver(self) -> None:
-        for parcel in self._sender.delivery() if self._sender else ():
-            self.send(parcel)
+        for chunk in self._sender.changes() if self._sender else ():
+            self.send(chunk)
 
     def send(self, event: object) -> None:
         with contextlib.suppress(OSError):  # without its launcher, the run is about to be stopped
             self._launcher.send(event)
 
 
-def _stand_alone(output: Path) -> None:
-    """Undo what this process has from the launcher, so that it is like one that the user started."""
+def _detach_from_launcher(output: Path) -> None:
+    """Undo what this process inherits from the launcher, so that it is like one that the user started."""
     if hasattr(os, "setpgid"):
         os.setpgid(0, 0)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -120,10 +120,10 @@ def _parent() -> BaseProcess:
     return parent
 
 
-def _stop_when_told(launcher: Connection) -> None:
+def _stop_on_request(launcher: Connection) -> None:
     multiprocessing.connection.wait([launcher, _parent().sentinel])
     signal.raise_signal(signal.SIGTERM)
     _parent().join()
     time.sleep(SECONDS_TO_SAVE)  # nobody else is left to end an environment that hangs
-    kill_with_leftovers(os.getpid())
+    kill_process_group(os.getpid())
     os._exit(1)

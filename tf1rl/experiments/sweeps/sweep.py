@@ -1,4 +1,4 @@
-"""Bringing every member of a sweep to its end."""
+"""Scheduling a sweep's runs until each has finished or failed."""
 
 import contextlib
 import time
@@ -10,11 +10,12 @@ from typing import Any
 
 from tf1rl.errors import Error, FolderInUse, notify
 from tf1rl.experiments.sweeps.events import Ended, Event, Printed, Stepped
-from tf1rl.experiments.sweeps.launcher import Relay
+from tf1rl.experiments.sweeps.launcher import LauncherClient
 from tf1rl.experiments.sweeps.pools import LocalPool, Pool
 from tf1rl.experiments.sweeps.ray_pool import RayPool
-from tf1rl.experiments.sweeps.run_progress import Standing, checked_settings
-from tf1rl.experiments.sweeps.sweep_run import Member, Outcome
+from tf1rl.experiments.sweeps.run_progress import RunProgress
+from tf1rl.experiments.sweeps.sweep_run import Outcome, SweepRun
+from tf1rl.experiments.sweeps.validation import checked_settings
 from tf1rl.run_folder.folder import RunFolder, is_in_use
 from tf1rl.system.files import absolute, shown
 from tf1rl.system.settings import read_count
@@ -23,96 +24,96 @@ from tf1rl.training.progress import ProgressDisplay
 
 MOST_JOBS = 1024
 _MOST_KILLS_IN_A_ROW = 3
-_SECONDS_BETWEEN_KNOCKS = 1.0
+_SECONDS_BETWEEN_LOCK_CHECKS = 1.0
 
 
-def run_members(
-    members: Sequence[Member],
+def run_sweep(
+    runs: Sequence[SweepRun],
     *,
     jobs: int | str | None = None,
     ray: str | None = None,
     index: int | str | None = None,
     quiet: bool = False,
     fresh: bool = False,
-    relay: Relay | None = None,
+    launcher: LauncherClient | None = None,
 ) -> list[Outcome]:
-    """Train the members that are not finished, and return an outcome for each, or only for the one at ``index``.
+    """Train the runs that are not finished, and return an outcome for each, or only for the one at ``index``.
 
     A mistake is raised before anything starts, and a run that fails has an outcome with an ``error``. Ctrl-C and
-    SIGTERM let every run save, and then take effect. ``relay`` may be one that is already loading.
+    SIGTERM let every run save, and then take effect. ``launcher`` may be one that is already loading.
     """
     jobs = None if jobs is None else read_count("jobs", jobs, 1, MOST_JOBS)
     if index is not None:
-        if (index := read_count("index", index, 0)) >= len(members):
-            raise Error(
-                f"There is no run {index:,}: this sweep has {len(members):,}, so index 0 to {len(members) - 1}."
-            )
-        members = [members[index]]
-    entries = [_Entry(*pair) for pair in zip(members, checked_settings(members, fresh), strict=True)]
-    with contextlib.closing(_pool(entries, jobs, ray, fresh, relay)) as pool:
+        if (index := read_count("index", index, 0)) >= len(runs):
+            raise Error(f"There is no run {index:,}: this sweep has {len(runs):,}, so index 0 to {len(runs) - 1}.")
+        runs = [runs[index]]
+    entries = [_Entry(*pair) for pair in zip(runs, checked_settings(runs, fresh), strict=True)]
+    with contextlib.closing(_pool(entries, jobs, ray, fresh, launcher)) as pool:
         for entry in entries if fresh else ():
             (folder := RunFolder(entry.folder, fresh=True)).claim(lambda: None)
             folder.release()
-            entry.look()
-        _Sweep(entries, pool, quiet).run()
-    return [Outcome(entry.member, entry.standing.steps, entry.standing.recent_return, entry.error) for entry in entries]
+            entry.read_progress()
+        _Sweep(entries, pool, quiet).train()
+    return [Outcome(entry.run, entry.progress.steps, entry.progress.recent_return, entry.error) for entry in entries]
 
 
-def _pool(entries: Sequence["_Entry"], jobs: int | None, ray: str | None, fresh: bool, relay: Relay | None) -> Pool:
-    unfinished = [entry for entry in entries if fresh or not entry.look().is_finished]
+def _pool(
+    entries: Sequence["_Entry"], jobs: int | None, ray: str | None, fresh: bool, launcher: LauncherClient | None
+) -> Pool:
+    unfinished = [entry for entry in entries if fresh or not entry.read_progress().is_finished]
     if ray is None or not unfinished:
-        return LocalPool(jobs, len(unfinished), relay)
+        return LocalPool(jobs, len(unfinished), launcher)
     # As given, not as a resumed run has recorded them, or a cluster that began a sweep might not fit its rest.
-    given = [entry.member.settings.get(name) for entry in unfinished for name in ("threads", "env_workers")]
+    given = [entry.run.settings.get(name) for entry in unfinished for name in ("threads", "env_workers")]
     cpus = max(int(count or 1) for count in given)
-    return RayPool(ray, [entry.member for entry in unfinished], jobs, cpus)
+    return RayPool(ray, [entry.run for entry in unfinished], jobs, cpus)
 
 
 @dataclass
 class _Entry:
-    member: Member
+    run: SweepRun
     settings: Any
-    standing: Standing = Standing()
+    progress: RunProgress = RunProgress()
     error: str | None = None
     kills: int = 0
     not_before: float = 0.0
-    is_awaited: bool = False
+    is_deferred: bool = False
 
     @property
     def folder(self) -> Path:
-        return absolute(self.member.folder)
+        return absolute(self.run.folder)
 
-    def look(self) -> Standing:
-        self.standing = Standing.of(self.folder, self.settings)
-        return self.standing
+    def read_progress(self) -> RunProgress:
+        self.progress = RunProgress.of(self.folder, self.settings)
+        return self.progress
 
 
 class _Sweep:
     def __init__(self, entries: Sequence[_Entry], pool: Pool, quiet: bool) -> None:
         self._entries, self._pool, self._quiet = entries, pool, quiet
-        self._waiting = deque(number for number, entry in enumerate(entries) if not entry.standing.is_finished)
+        self._waiting = deque(number for number, entry in enumerate(entries) if not entry.progress.is_finished)
         self._running: set[int] = set()
         self._finished, self._failed = len(entries) - len(self._waiting), 0
-        self._steps = [min(entry.standing.steps, entry.settings.steps) for entry in entries]
+        self._steps = [min(entry.progress.steps, entry.settings.steps) for entry in entries]
         self._is_stopping = False
 
-    def run(self) -> None:
+    def train(self) -> None:
         total = len(self._entries)
         if not self._waiting:
-            self._say("nothing left to do: every run is finished. Ask for more steps or seeds to extend the sweep.")
+            self._notify("nothing left to do: every run is finished. Ask for more steps or seeds to extend the sweep.")
             return
-        self._say(f"training {len(self._waiting):,} of {total:,} run{'s' * (total > 1)}.")
+        self._notify(f"training {len(self._waiting):,} of {total:,} run{'s' * (total > 1)}.")
         all_steps = sum(entry.settings.steps for entry in self._entries)
         with HeldSignals() as signals, ProgressDisplay(sum(self._steps), all_steps, self._quiet) as display:
             while self._running or (self._waiting and signals.received is None):
                 if signals.received is None:
                     self._start_more()
-                news = self._pool.news(0 if self._is_stopping else len(self._waiting))
+                events = self._pool.poll(0 if self._is_stopping else len(self._waiting))
                 if signals.received is not None and not self._is_stopping:
                     self._is_stopping = True
                     self._pool.stop()
-                for number, event in news:
-                    self._hear(number, event)
+                for number, event in events:
+                    self._handle_event(number, event)
                 failed = f", {self._failed:,} failed" * bool(self._failed)
                 display.show(sum(self._steps), None, f"{self._finished:,}/{total:,} runs{failed}")
             if signals.received is not None:
@@ -126,27 +127,27 @@ class _Sweep:
             if time.monotonic() < entry.not_before:
                 self._waiting.append(number)
             elif is_in_use(entry.folder):
-                self._await(number)
-            elif entry.look().is_finished:  # by another sweep
-                self._settle(number, None)
+                self._defer(number)
+            elif entry.read_progress().is_finished:  # by another sweep
+                self._record_outcome(number, None)
             else:
                 try:
-                    self._pool.start(number, entry.member)
+                    self._pool.start(number, entry.run)
                     self._running.add(number)
                 except FolderInUse:
-                    self._await(number)
+                    self._defer(number)
                 except Error as error:
-                    self._settle(number, str(error))
+                    self._record_outcome(number, str(error))
 
-    def _await(self, number: int) -> None:
+    def _defer(self, number: int) -> None:
         """Come back to a run that another process holds, since that process may stop before the run's end."""
         entry = self._entries[number]
-        if not entry.is_awaited:
-            self._say(f"{shown(entry.folder)} is in use by another process, so it comes last.")
-        entry.is_awaited, entry.not_before = True, time.monotonic() + _SECONDS_BETWEEN_KNOCKS
+        if not entry.is_deferred:
+            self._notify(f"{shown(entry.folder)} is in use by another process, so it comes last.")
+        entry.is_deferred, entry.not_before = True, time.monotonic() + _SECONDS_BETWEEN_LOCK_CHECKS
         self._waiting.append(number)
 
-    def _hear(self, number: int, event: Event) -> None:
+    def _handle_event(self, number: int, event: Event) -> None:
         entry = self._entries[number]
         if isinstance(event, Stepped):
             self._steps[number] = min(event.steps, entry.settings.steps)
@@ -155,25 +156,27 @@ class _Sweep:
             notify(f"{shown(entry.folder)}: " + "\n    ".join(lines))
         elif isinstance(event, Ended):
             self._running.remove(number)
-            self._end(number, event)
+            self._handle_end(number, event)
 
-    def _end(self, number: int, ending: Ended) -> None:
+    def _handle_end(self, number: int, ended: Ended) -> None:
         entry = self._entries[number]
-        steps_before, standing = entry.standing.steps, entry.look()
-        entry.kills = ending.was_killed + (entry.kills if standing.steps == steps_before else 0)
-        if ending.found_folder_in_use:
-            self._await(number)
-        elif not ending.was_killed or standing.is_finished:
-            self._settle(number, None if ending.was_killed else ending.error)
+        steps_before, progress = entry.progress.steps, entry.read_progress()
+        entry.kills = ended.was_killed + (entry.kills if progress.steps == steps_before else 0)
+        if ended.found_folder_in_use:
+            self._defer(number)
+        elif not ended.was_killed or progress.is_finished:
+            self._record_outcome(number, None if ended.was_killed else ended.error)
         elif self._is_stopping:
             return
         elif entry.kills < _MOST_KILLS_IN_A_ROW:
-            notify(f"{shown(entry.folder)}: {ending.error} It goes on from step {standing.steps:,}.")
+            notify(f"{shown(entry.folder)}: {ended.error} It goes on from step {progress.steps:,}.")
             self._waiting.appendleft(number)
         else:
-            self._settle(number, f"{ending.error} It was killed {entry.kills} times, perhaps for lack of memory.")
+            self._record_outcome(
+                number, f"{ended.error} It was killed {entry.kills} times, perhaps for lack of memory."
+            )
 
-    def _settle(self, number: int, error: str | None) -> None:
+    def _record_outcome(self, number: int, error: str | None) -> None:
         entry = self._entries[number]
         entry.error, self._steps[number] = error, entry.settings.steps
         if error is not None:
@@ -181,9 +184,9 @@ class _Sweep:
             notify(f"{shown(entry.folder)} failed: {error}")
             return
         self._finished += 1
-        score = "" if entry.standing.recent_return is None else f", return {entry.standing.recent_return:.1f}"
-        self._say(f"finished {shown(entry.folder)}{score}.")
+        score = "" if entry.progress.recent_return is None else f", return {entry.progress.recent_return:.1f}"
+        self._notify(f"finished {shown(entry.folder)}{score}.")
 
-    def _say(self, message: str) -> None:
+    def _notify(self, message: str) -> None:
         if not self._quiet:
             notify(message)

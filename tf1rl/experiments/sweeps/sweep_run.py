@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Member:
+class SweepRun:
     """One run. ``algorithm`` is a name as ``tf1rl train`` takes it, and ``settings`` may include ``preset``."""
 
     algorithm: str
@@ -18,7 +18,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Outcome:
-    member: Member
+    run: SweepRun
     steps: int
     """Those of its newest checkpoint."""
     recent_return: float | None

@@ -14,7 +14,7 @@ from tf1rl.readers.building import policy_of, spaces_for
 from tf1rl.readers.contents import Hints, NeedsHint, OldPolicy
 from tf1rl.readers.formats import baselines
 
-_COPY = re.compile(r"target|old|copy", re.IGNORECASE)
+_TARGET_COPY = re.compile(r"target|old|copy", re.IGNORECASE)
 
 
 def find_policy(variables: Arrays, hints: Hints) -> OldPolicy:
@@ -35,10 +35,10 @@ def find_policy(variables: Arrays, hints: Hints) -> OldPolicy:
         if (chosen := hints.output.removesuffix(":0")) not in stacks:
             raise Error(f"no stack of its layers ends in {chosen}.{nearest(chosen, stacks)}".rstrip("."))
     else:
-        live = [name for name in stacks if not _COPY.search(name)] or list(stacks)
+        online = [name for name in stacks if not _TARGET_COPY.search(name)] or list(stacks)
         sizes = () if hints.action_space is None else (spaces.flatdim(hints.action_space),)
-        fitting = [name for name in live if layers[name].width in sizes]
-        candidates = fitting or [name for name in live if layers[name].width > 1] or live
+        fitting = [name for name in online if layers[name].width in sizes]
+        candidates = fitting or [name for name in online if layers[name].width > 1] or online
         if not candidates:
             raise Error("it has no graph, and no layers among its variables")
         if len(candidates) > 1:
@@ -121,7 +121,7 @@ def _paired(weights: Arrays) -> tuple[dict[str, Layer], list[str]]:
 
 
 def _stacks(layers: dict[str, Layer]) -> dict[str, list[str]]:
-    """Runs of layers that fit together, by the name of their last kernel. Names give the order, and shapes mend it."""
+    """Runs of layers that fit together, by the name of their last kernel. Names give the order, and shapes fix it."""
 
     def follows(earlier: str, later: str) -> bool:
         first, second = layers[earlier], layers[later]

@@ -1,4 +1,4 @@
-"""OpenAI baselines: deepq's pickled act function, and the joblib dicts and lists of deepq, ppo2 and their kin."""
+"""OpenAI baselines: deepq's pickled act function, and the joblib dicts and lists of deepq, ppo2, a2c and others."""
 
 import functools
 import re
@@ -70,9 +70,9 @@ def find_policy(variables: Arrays, hints: Hints, recorded_activation: str | None
     def network(scope: str) -> list[Layer]:
         """What baselines' mlp, cnn, cnn_small or conv_only builds under a scope."""
         if dense := layering.numbered(variables, scope, "mlp_fc"):
-            said = [] if notes else notes  # once is enough for two towers
+            new_notes = [] if notes else notes  # once is enough for two towers
             return layering.activated(
-                dense, layering.settle_activation(recorded_activation, "tanh", hints.activation, said)
+                dense, layering.resolve_activation(recorded_activation, "tanh", hints.activation, new_notes)
             )
         if convolutions := layering.numbered(variables, f"{scope}convnet/", "Conv"):
             return layering.nature_trunk(convolutions, "SAME")
@@ -86,7 +86,7 @@ def find_policy(variables: Arrays, hints: Hints, recorded_activation: str | None
         if name:
             return layering.tower(layers, "relu")
         # A plain stack is 2017's mlp, with ReLU, or a function of the author's own.
-        return layering.tower(layers, layering.settle_activation(recorded_activation, "relu", hints.activation, notes))
+        return layering.tower(layers, layering.resolve_activation(recorded_activation, "relu", hints.activation, notes))
 
     if _Q_SCOPE.match(scope):
         blueprint = Blueprint("q", stream("action_value/") or stream("") or [], network(scope), stream("state_value/"))
@@ -126,7 +126,7 @@ def _policy_in_list(variables: Arrays, hints: Hints) -> OldPolicy:
         blueprint = Blueprint("stochastic", [policy], layering.nature_trunk(layers[:4]), [value])
     elif len(layers) == 6 and not rows[1:]:
         is_later = layers[2].kernel.shape == layers[0].kernel.shape and layers[4].width == 1
-        activation = layering.settle_activation(None, "tanh", hints.activation, notes)
+        activation = layering.resolve_activation(None, "tanh", hints.activation, notes)
         policy_tower, value_tower = ([*layers[:2], layers[5]], layers[2:5]) if is_later else (layers[:3], layers[3:])
         blueprint = Blueprint("stochastic", layering.tower(policy_tower, activation))
         blueprint.value = layering.tower(value_tower, activation)
@@ -140,7 +140,7 @@ def _finished(blueprint: Blueprint, hints: Hints, notes: list[str]) -> OldPolicy
     hints.refuse("input", "output", "statistics")
     if [*blueprint.trunk, *blueprint.policy][0].is_convolution:
         blueprint.divisor = 255.0
-        layering.settle_activation("relu", "relu", hints.activation, notes)
+        layering.resolve_activation("relu", "relu", hints.activation, notes)
     elif blueprint.kind == "stochastic" and blueprint.statistics is None:
         notes.append(_NO_STATISTICS)
     return policy_of(blueprint, *spaces_for(blueprint, hints), notes)

@@ -20,7 +20,7 @@ from tf1rl.readers.contents import LARGEST_FILE, Contents, Hints, OldPolicy
 from tf1rl.readers.formats import bare_weights
 
 _SECONDS_ALLOWED = 30
-_NOTHING_IN_PLAY = ("InputLayer", "Flatten", "Dropout", "GaussianNoise", "GaussianDropout")
+_NO_OP_LAYERS = ("InputLayer", "Flatten", "Dropout", "GaussianNoise", "GaussianDropout")
 
 
 def looks_like_hdf5(content: bytes) -> bool:
@@ -31,10 +31,8 @@ def read(content: bytes) -> Contents:
     command = [sys.executable, str(Path(__file__).with_name("hdf5_dump.py")), str(LARGEST_FILE)]
     done = subprocess.run(command, input=content, capture_output=True, timeout=_SECONDS_ALLOWED)
     if done.returncode:
-        complaint = done.stderr.decode(errors="replace").strip()
-        raise (
-            Error(complaint) if complaint and "\n" not in complaint and done.returncode == 1 else ValueError(complaint)
-        )
+        message = done.stderr.decode(errors="replace").strip()
+        raise Error(message) if message and "\n" not in message and done.returncode == 1 else ValueError(message)
     arrays = read_npz(done.stdout)
     description = json.loads(arrays.pop("description").tobytes())
     pending = iter(arrays.values())
@@ -60,7 +58,7 @@ def _find_policy(weights: Mapping[str, list[np.ndarray]], config: Any, hints: Hi
         return bare_weights.policy_of_stack(list(layers.values()), hints)
     stack, is_softmax = _configured(layers, config["config"])
     if hints.activation is not None and len(stack) > 1:
-        layering.settle_activation(stack[0].activation or "linear", "", hints.activation, [])
+        layering.resolve_activation(stack[0].activation or "linear", "", hints.activation, [])
     if hints.observation_space is None and stack[0].is_convolution:
         shape = next(entry["config"]["batch_input_shape"] for entry in _entries(config["config"]))
         hints = dataclasses.replace(hints, observation_space=spaces.Box(-np.inf, np.inf, tuple(shape[1:])))
@@ -88,7 +86,7 @@ def _configured(layers: Mapping[str, Layer], model: Any) -> tuple[list[Layer], b
             stack.append(dataclasses.replace(layers[previous], **geometry))
         elif kind == "ReLU" and not any(options.get(key) for key in ("max_value", "negative_slope", "threshold")):
             options = {"activation": "relu"}
-        elif kind not in ("Activation", *_NOTHING_IN_PLAY):
+        elif kind not in ("Activation", *_NO_OP_LAYERS):
             raise Error(f"its layer {previous} is a {kind}, which tf1rl cannot play as it is set up there")
         activation = options.get("activation", "linear")
         if not (is_softmax := activation == "softmax") and activation != "linear":

@@ -19,7 +19,7 @@ from tf1rl.readers.graphs.policy import Signature, find_policy
 
 GRAPH_FILE = "saved_model.pb"
 _SPINNING_UP_FOLDER = re.compile(r"(?:simple|tf1)_save(\d*)")
-_BESIDE_THE_GRAPH = {GRAPH_FILE, "model_info.pkl", "fingerprint.pb", "variables", "assets"}
+_SAVED_MODEL_ENTRIES = {GRAPH_FILE, "model_info.pkl", "fingerprint.pb", "variables", "assets"}
 
 Names = dict[str, str]
 
@@ -51,7 +51,7 @@ def read(path: Path) -> Contents | None:
 
 def _model_folder(path: Path) -> Path | None:
     """The folder with the graph file, given itself, anything that belongs to it, or a Spinning Up experiment."""
-    owners = [path] + [inner.parent for inner in (path, path.parent) if inner.name in _BESIDE_THE_GRAPH]
+    owners = [path] + [inner.parent for inner in (path, path.parent) if inner.name in _SAVED_MODEL_ENTRIES]
     if path.is_dir():
         saves = {save: match[1] for save in path.iterdir() if (match := _SPINNING_UP_FOLDER.fullmatch(save.name))}
         owners += sorted(saves, key=lambda save: int(saves[save] or -1), reverse=True)
@@ -104,5 +104,5 @@ def _env_id(config: dict[str, Any]) -> str | None:
 def _algorithm(outputs: Names, config: dict[str, Any]) -> str | None:
     by_output = {"mu": "SAC", "q2": "TD3", "q": "DDPG"}
     by_setting = {"clip_ratio": "PPO", "backtrack_iters": "TRPO", "train_v_iters": "VPG"}
-    told = [name for key, name in by_output.items() if key in outputs]
-    return next(iter(told + [name for key, name in by_setting.items() if key in config]), None)
+    from_outputs = [name for key, name in by_output.items() if key in outputs]
+    return next(iter(from_outputs + [name for key, name in by_setting.items() if key in config]), None)

@@ -16,7 +16,7 @@ from tf1rl.readers.graphs.policy import find_policy
 
 def read(path: Path) -> Contents | None:
     try:
-        prefixes = [prefix for prefix in saving.find_checkpoints(path) if not _is_lookalike(prefix)]
+        prefixes = [prefix for prefix in saving.find_checkpoints(path) if not _is_unrelated_meta(prefix)]
     except Error:
         return None
     if not prefixes:
@@ -35,7 +35,7 @@ def read(path: Path) -> Contents | None:
     )
 
 
-def _is_lookalike(prefix: Path) -> bool:
+def _is_unrelated_meta(prefix: Path) -> bool:
     """Unity writes a text file named ``.meta`` beside every asset, frozen graphs included."""
     meta = saving.member(prefix, "meta")
     if saving.members(prefix) != [meta] or any(map(saving.is_v1_file, saving.v1_files(prefix))):

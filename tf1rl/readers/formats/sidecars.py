@@ -18,13 +18,13 @@ from tf1rl.system.yaml_files import read_text
 
 _USUAL_CLIP = 10.0
 _USUAL_NAMES = "obs_rms.pkl", "vecnormalize.pkl"
-_MOST_NEIGHBOURS = 50
+_MOST_FILES_TRIED = 50
 
 
 def add_statistics(
     blueprint: Blueprint, model: Path, hint: str | None, space: Space, notes: list[str], is_usual: bool
 ) -> None:
-    """Take the statistics that the user names, or else those that lie with the model."""
+    """Take the statistics that the user names, or else those saved beside the model."""
     if hint is not None and hint.lower() == "none":
         return
     folder = _folder_for(model) if hint is None else absolute(hint).parent
@@ -47,7 +47,7 @@ def add_statistics(
             raise Error(f"it was trained on normalised observations, but {shown(folder)} holds no statistics")
         if is_usual:
             notes.append(
-                "no statistics lie beside it. If it was trained with VecNormalize, give them with --statistics."
+                "no statistics are saved beside it. If it was trained with VecNormalize, give them with --statistics."
             )
         return
     ((path, record),) = found.items()
@@ -77,7 +77,7 @@ def _folder_for(model: Path) -> Path:
     if (zoo_folder / "config.yml").is_file() or (zoo_folder.is_dir() and _find(zoo_folder)):
         return zoo_folder
     # In a zoo's log folder, best_model.zip shares the subfolder of the final model. That one is named after its
-    # environment, as is every model in the zoo's own collection, where a neighbour's statistics are not to be taken.
+    # environment, as is every model in the zoo's own collection, where another model's statistics must not be used.
     subfolders = {path.parent for name in _USUAL_NAMES for path in parent.glob(f"*/{name}")}
     is_shared = len(subfolders) == 1 and not re.search(r"-v\d+$", model.stem) and not _find(parent)
     return subfolders.pop() if is_shared else parent
@@ -86,7 +86,7 @@ def _folder_for(model: Path) -> Path:
 def _find(folder: Path) -> dict[Path, Record]:
     """VecNormalize objects under any name. A bare RunningMeanStd says only by its name that it is for observations."""
     found = {}
-    for path in sorted(folder.glob("*.pkl"), key=lambda path: not re.search("norm|rms", path.name))[:_MOST_NEIGHBOURS]:
+    for path in sorted(folder.glob("*.pkl"), key=lambda path: not re.search("norm|rms", path.name))[:_MOST_FILES_TRIED]:
         with contextlib.suppress(OSError), path.open("rb") as file:
             if path.name in _USUAL_NAMES or b"VecNormalize" in file.read(200):
                 found[path] = _read(path)

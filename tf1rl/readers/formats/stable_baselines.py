@@ -70,7 +70,7 @@ def _is_serialized(value: Any) -> bool:
 def _contents(path: Path, container: str, data: Data, arrays: Arrays) -> Contents:
     variables = {name.removesuffix(":0"): array for name, array in arrays.items()}
     algorithm = next((name for key, name in _ALGORITHMS.items() if key in data), None)
-    if algorithm is None:  # some early files lack that setting, but a family with one member also tells
+    if algorithm is None:  # some early files lack that setting, but an off-policy class names its algorithm
         family = getattr(data.get("policy"), "name", "").removeprefix("stable_baselines.").partition(".")[0]
         algorithm = {"deepq": "DQN", "ddpg": "DDPG", "td3": "TD3", "sac": "SAC"}.get(family)
     find_policy = functools.partial(_find_policy, path, algorithm, data, variables)
@@ -113,10 +113,10 @@ def _find_policy(path: Path, algorithm: str | None, data: Data, variables: Array
     if algorithm == "DDPG":
         _add_ddpg_statistics(blueprint, data, [array for name, array in variables.items() if name not in weights])
     policy = policy_of(blueprint, observation_space, action_space, notes)
-    return _on_goals(policy, data["her_obs_space"]) if "her_obs_space" in data else policy
+    return _goal_conditioned(policy, data["her_obs_space"]) if "her_obs_space" in data else policy
 
 
-def _on_goals(policy: OldPolicy, goal_space: Record) -> OldPolicy:
+def _goal_conditioned(policy: OldPolicy, goal_space: Record) -> OldPolicy:
     """HER's model takes a goal environment's Dict, joined in an order of its own."""
     order = "observation", "achieved_goal", "desired_goal"
     space = spaces.Dict({key: _space(goal_space["spaces"][key]) for key in order})
@@ -155,7 +155,7 @@ def _activation(policy_class: str, options: Data, usual: str, hints: Hints, note
                 "its activation is a function of the author's. Name it with --activation", "--activation", "relu"
             )
         recorded = None
-    return layering.settle_activation(recorded, usual, hints.activation, notes)
+    return layering.resolve_activation(recorded, usual, hints.activation, notes)
 
 
 def _split_trunk(layers: list[Layer]) -> tuple[list[Layer], list[Layer]]:

@@ -1,1 +1,1 @@
-"""Finding the policy in a stored graph, and cutting it out. ``policy.find_policy`` is the way in."""
+"""Finding the policy in a stored graph, and cutting it out. ``policy.find_policy`` is the entry point."""

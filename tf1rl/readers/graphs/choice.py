@@ -19,7 +19,7 @@ _ASSIGNS = {"Assign", "AssignSub", "AssignAdd", "AssignVariableOp", "AssignSubVa
 
 
 def choose_policy(nodes: Nodes, heads: list[Head], hints: Hints) -> Head:
-    """The one head that is left once each piece of evidence has ruled out what it can."""
+    """The one head that is left once each criterion has ruled out what it can."""
     candidates = [head for head in heads if not _is_state_value(nodes, head) or _is_named_as_policy(nodes, head)]
     if not candidates:
         refuse_recurrence(nodes, *nodes.layers)
@@ -35,7 +35,7 @@ def choose_policy(nodes: Nodes, heads: list[Head], hints: Hints) -> Head:
     def kernels(head: Head) -> set[str]:
         return {nodes.layers[layer] for layer in last_layers(nodes, head.tensor)}
 
-    evidence: list[Callable[[Head], bool]] = [
+    criteria: list[Callable[[Head], bool]] = [
         lambda head: all(nodes.op(name) not in VARIABLES or name in nodes.variables for name in kernels(head)),
         lambda head: all(map(nodes.is_fed, observed(nodes, head))),
         lambda head: len(observed(nodes, head)) == 1 or _is_recurrent(nodes, head.tensor),
@@ -46,8 +46,8 @@ def choose_policy(nodes: Nodes, heads: list[Head], hints: Hints) -> Head:
         lambda head: head.kind in ("logits", "probs", "action"),
         lambda head: head.kind != "unknown",
     ]
-    for speaks_for in evidence:
-        candidates = [head for head in candidates if speaks_for(head)] or candidates
+    for criterion in criteria:
+        candidates = [head for head in candidates if criterion(head)] or candidates
     candidates = _without_repeats(nodes, candidates)
     if len(candidates) > 1:
         refuse_recurrence(nodes, *(head.tensor for head in candidates))
@@ -106,7 +106,7 @@ def _updated_variables(nodes: Nodes) -> tuple[set[str], set[str]]:
     trained, copied = set(), set()
     for name, node in nodes.by_name.items():
         if "Apply" in node.op or (node.op in _ASSIGNS and name in nodes.gradients):
-            trained.add(nodes.behind(nodes.inputs(name)[0]))
+            trained.add(nodes.trace_back(nodes.inputs(name)[0]))
         elif node.op in _ASSIGNS:
             variable, value = nodes.inputs(name)
             if any(nodes.op(source) in VARIABLES and source != variable for source in nodes.upstream(value)):
@@ -125,12 +125,12 @@ def _without_repeats(nodes: Nodes, heads: list[Head]) -> list[Head]:
     for first, *others in networks.values():
         # Several ends of the very same layer are different actions, unless they are scores that rank alike.
         ends = [head for head in others if last_layers(nodes, head.tensor) == last_layers(nodes, first.tensor)]
-        is_plain = first.kind != "action" and all(_ranks_alike(nodes, head) for head in [first, *ends])
+        is_plain = first.kind != "action" and all(_uses_all_columns(nodes, head) for head in [first, *ends])
         distinct += [first] if is_plain else [first, *ends]
     return distinct
 
 
-def _ranks_alike(nodes: Nodes, head: Head) -> bool:
+def _uses_all_columns(nodes: Nodes, head: Head) -> bool:
     """Whether a head uses all of its layer's columns, and not one branch of a split."""
     ops = {nodes.op(name) for name in nodes.upstream(head.tensor, until=nodes.layers) if nodes.sources[name]}
     return not ops & {"StridedSlice", "Slice", "Split", "SplitV"}

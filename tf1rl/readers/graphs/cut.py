@@ -10,7 +10,7 @@ from tf1rl.errors import DamagedFile, Error, abridged
 from tf1rl.ops.subgraphs import names_called, stateful_random_ops
 from tf1rl.readers.contents import NeedsHint
 from tf1rl.readers.graphs.heads import is_mask
-from tf1rl.readers.graphs.nodes import COPIES, NORMAL_NOISE, VARIABLES, Nodes, full_name, node_of, reachable
+from tf1rl.readers.graphs.nodes import IDENTITIES, NORMAL_NOISE, VARIABLES, Nodes, full_name, node_of, reachable
 from tf1rl.readers.graphs.switches import constant, typed_node
 from tf1rl.run_folder.acting_graph import impure_ops
 
@@ -34,7 +34,7 @@ def cut(nodes: Nodes, outputs: Sequence[str], inputs: Sequence[str], noise: str 
         elif name == noise:
             part.node.extend(_fed_noise(node))
         else:
-            part.node.extend(_for_play(nodes, node))
+            part.node.extend(_for_inference(nodes, node))
     part.library.function.extend(_functions_called(part, nodes))
     if impure := impure_ops(part):
         raise Error(f"The policy needs ops that are unknown, or could run code or touch files: {abridged(impure)}.")
@@ -51,15 +51,15 @@ def placeholder(name: str, dtype: int) -> tf.NodeDef:
     return tf.NodeDef(name=name, op="Placeholder", attr=attributes)
 
 
-def with_open_batch(part: tf.GraphDef, row_shapes: Mapping[str, tuple[int, ...]]) -> tf.GraphDef:
+def with_dynamic_batch(part: tf.GraphDef, row_shapes: Mapping[str, tuple[int, ...]]) -> tf.GraphDef:
     """The same graph, in which each named reshape keeps any number of rows."""
-    opened = tf.GraphDef()
-    opened.CopyFrom(part)
-    for node in [node for node in opened.node if node.name in row_shapes]:
+    dynamic = tf.GraphDef()
+    dynamic.CopyFrom(part)
+    for node in [node for node in dynamic.node if node.name in row_shapes]:
         node.input[1] = f"{node.name}/tf1rl_shape"
         node.attr["Tshape"].type = tf.int32.as_datatype_enum
-        opened.node.append(constant(node.input[1], np.array([-1, *row_shapes[node.name]], np.int32)))
-    return opened
+        dynamic.node.append(constant(node.input[1], np.array([-1, *row_shapes[node.name]], np.int32)))
+    return dynamic
 
 
 def _functions_called(part: tf.GraphDef, nodes: Nodes) -> list[object]:
@@ -74,11 +74,11 @@ def _functions_called(part: tf.GraphDef, nodes: Nodes) -> list[object]:
     return [functions[name] for name in order.static_order()]
 
 
-def _for_play(nodes: Nodes, node: tf.NodeDef) -> list[tf.NodeDef]:
+def _for_inference(nodes: Nodes, node: tf.NodeDef) -> list[tf.NodeDef]:
     name = node.name
     if node.op in VARIABLES:
         return [constant(name, _saved_value(nodes, node))]
-    if node.op in COPIES:
+    if node.op in IDENTITIES:
         dtype = node.attr["dtype" if "dtype" in node.attr else "T"].type
         return [typed_node(name, "Identity", [node.input[0], *(x for x in node.input if x.startswith("^"))], dtype)]
     if node.op in NORMAL_NOISE:  # as in a noisy layer, which acts with its mean weights

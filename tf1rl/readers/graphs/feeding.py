@@ -1,4 +1,4 @@
-"""Running a cut graph on a batch, whatever shape and batch size it was written for. Trial runs find the way."""
+"""Running a cut graph on a batch, whatever shape and batch size it was written for. Trial runs find a layout."""
 
 import math
 import re
@@ -11,7 +11,7 @@ import tensorflow.compat.v1 as tf
 from tf1rl.envs.spaces import Space, shape_of
 from tf1rl.errors import Error
 from tf1rl.readers.contents import LARGEST_FILE, NeedsHint
-from tf1rl.readers.graphs.cut import NOISE, with_open_batch
+from tf1rl.readers.graphs.cut import NOISE, with_dynamic_batch
 from tf1rl.readers.graphs.nodes import Nodes, full_name
 
 LARGEST_INPUT = 50_000_000
@@ -57,19 +57,19 @@ class Feeder:
         return import_part(self.part, {self.observation: rows, NOISE: noise}, self.outputs)
 
     def trial(self, count: int = _TRIAL_ROWS, noise: float = 0.0) -> dict[str, np.ndarray]:
-        """The outputs on a few made-up observations."""
+        """The outputs on a few random observations."""
         with tf.Graph().as_default():
-            rows = tf.placeholder_with_default(self._made_up(count), [count, *self.row_shape])
+            rows = tf.placeholder_with_default(self._random_observations(count), [count, *self.row_shape])
             return _run(self(rows, tf.fill([count, self.noise_width], noise)))
 
     def trial_one_by_one(self) -> dict[str, np.ndarray]:
         with tf.Graph().as_default():
             row = tf.placeholder(tf.float32, self.row_shape)
             outputs = self.on_one(row, tf.zeros([self.noise_width]))
-            results = [_run(outputs, {row: value}) for value in self._made_up(_TRIAL_ROWS)]
+            results = [_run(outputs, {row: value}) for value in self._random_observations(_TRIAL_ROWS)]
         return {key: np.stack([result[key] for result in results]) for key in outputs}
 
-    def _made_up(self, count: int) -> np.ndarray:
+    def _random_observations(self, count: int) -> np.ndarray:
         return np.random.default_rng(0).random((count, *self.row_shape), np.float32)
 
 
@@ -145,7 +145,7 @@ def _batched(nodes: Nodes, single: Feeder) -> Iterator[Feeder]:
     if single.fixed_batch == (1,) and reshapes:
         results = replace(single, outputs=reshapes).trial_one_by_one()
         shapes = {name: value.shape[2:] for name, value in results.items() if value.shape[1:2] == (1,)}
-        yield replace(single, part=with_open_batch(single.part, shapes), fixed_batch=None)
+        yield replace(single, part=with_dynamic_batch(single.part, shapes), fixed_batch=None)
 
 
 def _agrees(batched: Feeder, expected: Mapping[str, np.ndarray]) -> bool:

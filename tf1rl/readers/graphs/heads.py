@@ -4,16 +4,16 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from tf1rl.readers.graphs.nodes import COPIES, NORMAL_NOISE, RESHAPES, SUMS, Nodes, node_of
+from tf1rl.readers.graphs.nodes import IDENTITIES, NORMAL_NOISE, RESHAPES, SUMS, Nodes, node_of
 
 Kind = Literal["q_values", "logits", "probs", "action", "unknown"]
 
 SQUASHES = {"Tanh", "Sigmoid", "Softsign"}
 RECTIFIERS = {"Relu", "Relu6", "Elu", "Selu", "LeakyRelu"}
-_NEUTRAL = {*COPIES, *RESHAPES, "Cast", "Transpose"}
+_PASS_THROUGH = {*IDENTITIES, *RESHAPES, "Cast", "Transpose"}
 _SCALINGS = {*SUMS, "Sub", "Mul", "RealDiv", "Div", "Minimum", "Maximum", "ClipByValue"}
 _CONCATS = {"Concat", "ConcatV2"}
-_CHOOSERS = {"ArgMax", "Multinomial"}
+_ACTION_SELECTORS = {"ArgMax", "Multinomial"}
 _READ_LOGITS = {"Softmax", "LogSoftmax", "SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"}
 _LOSS_TERMS = {"Square", "Log", "Sum", "Mean", "Exp", "Pow", "Abs", "Neg", "L2Loss", "Sqrt"}
 _NOISE_NAME = re.compile(r"(^|[/_])(eps|epsilon|noise)(_\d+)?$", re.IGNORECASE)
@@ -29,13 +29,13 @@ class Head:
 
 
 def find_heads(nodes: Nodes) -> list[Head]:
-    """Every output of a network: policies and value functions, live ones and their copies."""
+    """Every output of a network: policies and value functions, online and target ones."""
     feeding = nodes.upstream(*map(nodes.layer_input, nodes.layers))
     actors = [layer for layer in nodes.layers if layer in feeding and _feeds_a_critic(nodes, layer)]
     last_actors = [layer for layer in actors if nodes.downstream(layer).intersection(actors) == {layer}]
     heads = []
     for layer in nodes.layers:
-        if layer in last_actors or (layer not in feeding and not _gives_a_spread(nodes, layer)):
+        if layer in last_actors or (layer not in feeding and not _gives_std(nodes, layer)):
             ends = _chosen_from(nodes, layer) or _ends(nodes, _dueling_sum(nodes, layer) or layer)
             heads += [head_at(nodes, end, is_actor=layer in last_actors) for end in ends]
     return _with_parts_joined(nodes, list(dict.fromkeys(heads)))
@@ -43,25 +43,25 @@ def find_heads(nodes: Nodes) -> list[Head]:
 
 def head_at(nodes: Nodes, tensor: str, is_actor: bool = False) -> Head:
     """Tell a tensor's kind by what makes it and what reads it. A choice is traced back to its scores."""
-    maker = nodes.behind(tensor, _NEUTRAL | {"StridedSlice"})
-    if nodes.op(maker) in _CHOOSERS:
+    maker = nodes.trace_back(tensor, _PASS_THROUGH | {"StridedSlice"})
+    if nodes.op(maker) in _ACTION_SELECTORS:
         scores = _without_gumbel_noise(nodes, nodes.operands(maker)[0])
         is_sampled = nodes.op(maker) == "Multinomial" or scores != nodes.operands(maker)[0]
-        scores = nodes.behind(scores, _NEUTRAL)
+        scores = nodes.trace_back(scores, _PASS_THROUGH)
         if nodes.op(scores) == "Log":
-            return Head(_without_guards(nodes, nodes.operands(scores)[0]), "probs")
-        head = head_at(nodes, nodes.behind(scores, {"LogSoftmax"}))
+            return Head(_before_scaling(nodes, nodes.operands(scores)[0]), "probs")
+        head = head_at(nodes, nodes.trace_back(scores, {"LogSoftmax"}))
         return head if head.kind in ("probs", "logits") else Head(head.tensor, "logits" if is_sampled else "q_values")
     if nodes.op(maker) == "Softmax":
         return Head(tensor, "probs")
     if noise := _action_noise(nodes, tensor):
         return Head(tensor, "action", noise)
-    readers = {nodes.op(name) for name in _readers(nodes, node_of(maker))}
+    readers = {nodes.op(name) for name in _consumers(nodes, node_of(maker))}
     if readers & {*_READ_LOGITS, "Multinomial"}:
         return Head(tensor, "logits")
     if readers & {"ArgMax", "Max", "GatherNd"} or _is_masked_by_choice(nodes, node_of(maker)):
         return Head(tensor, "q_values")
-    is_squashed = nodes.op(_without_guards(nodes, maker)) in SQUASHES
+    is_squashed = nodes.op(_before_scaling(nodes, maker)) in SQUASHES
     return Head(tensor, "action" if is_actor or is_squashed else "unknown")
 
 
@@ -92,16 +92,16 @@ def observed(nodes: Nodes, head: Head) -> list[str]:
 def _with_parts_joined(nodes: Nodes, heads: list[Head]) -> list[Head]:
     """An action whose parts each have a layer of their own, such as steering and throttle, is their concatenation."""
     parts = {head.tensor for head in heads if head.kind == "action" and head.noise is None}
-    for join in sorted({name for part in parts for name in _readers(nodes, part) if nodes.op(name) in _CONCATS}):
-        joined = {nodes.behind(name, _NEUTRAL) for name in nodes.inputs(join) if nodes.sources[name]}
+    for join in sorted({name for part in parts for name in _consumers(nodes, part) if nodes.op(name) in _CONCATS}):
+        joined = {nodes.trace_back(name, _PASS_THROUGH) for name in nodes.inputs(join) if nodes.sources[name]}
         if len(joined) > 1 and joined <= parts and len(nodes.sources[join]) == 1:
             heads = [head for head in heads if head.tensor not in joined]
             heads += [Head(end, "action", _action_noise(nodes, end)) for end in _ends(nodes, join)]
     return heads
 
 
-def _readers(nodes: Nodes, name: str) -> set[str]:
-    same = nodes.downstream(name, through=lambda reader: nodes.op(reader) in _NEUTRAL)
+def _consumers(nodes: Nodes, name: str) -> set[str]:
+    same = nodes.downstream(name, through=lambda reader: nodes.op(reader) in _PASS_THROUGH)
     return {reader for alias in same for reader in nodes.consumers[alias]} - same
 
 
@@ -110,9 +110,9 @@ def _is_elementwise(nodes: Nodes, name: str, ops: set[str]) -> bool:
     return nodes.op(name) in ops and len({source for source in nodes.inputs(name) if nodes.sources[source]}) == 1
 
 
-def _without_guards(nodes: Nodes, tensor: str) -> str:
+def _before_scaling(nodes: Nodes, tensor: str) -> str:
     """The tensor before it was scaled, shifted or clipped."""
-    while _is_elementwise(nodes, tensor, _NEUTRAL | _SCALINGS) and not _is_bias(nodes, tensor):
+    while _is_elementwise(nodes, tensor, _PASS_THROUGH | _SCALINGS) and not _is_bias(nodes, tensor):
         tensor = next(source for source in nodes.operands(tensor) if nodes.sources[node_of(source)])
     return tensor
 
@@ -136,17 +136,21 @@ def _action_noise(nodes: Nodes, tensor: str) -> str | None:
 
 
 def _is_noise_input(nodes: Nodes, name: str) -> bool:
-    """Whether a placeholder is named as noise, or is only ever multiplied by a learned spread."""
+    """Whether a placeholder is named as noise, or is only ever multiplied by a learned standard deviation."""
     readers = nodes.consumers[name]
     factors = {nodes.op(factor) for reader in readers for factor in nodes.inputs(reader) if factor != name}
-    is_spread = {nodes.op(reader) for reader in readers} == {"Mul"} and factors <= {"Exp", "Sqrt", "Softplus"}
-    return is_spread or bool(_NOISE_NAME.search(name))
+    is_times_std = {nodes.op(reader) for reader in readers} == {"Mul"} and factors <= {"Exp", "Sqrt", "Softplus"}
+    return is_times_std or bool(_NOISE_NAME.search(name))
 
 
 def _is_masked_by_choice(nodes: Nodes, name: str) -> bool:
     """Whether a loss picks one column, as in ``sum(q * one_hot(action))``."""
-    products = [reader for reader in _readers(nodes, name) if nodes.op(reader) == "Mul"]
-    return any(nodes.op(nodes.behind(factor, _NEUTRAL)) == "OneHot" for mul in products for factor in nodes.inputs(mul))
+    products = [reader for reader in _consumers(nodes, name) if nodes.op(reader) == "Mul"]
+    return any(
+        nodes.op(nodes.trace_back(factor, _PASS_THROUGH)) == "OneHot"
+        for mul in products
+        for factor in nodes.inputs(mul)
+    )
 
 
 def _chosen_from(nodes: Nodes, layer: str) -> list[str]:
@@ -157,29 +161,29 @@ def _chosen_from(nodes: Nodes, layer: str) -> list[str]:
         return (
             name not in nodes.layers
             and all(map(is_mask, others))
-            and not _CHOOSERS & {*map(nodes.op, nodes.inputs(name))}
+            and not _ACTION_SELECTORS & {*map(nodes.op, nodes.inputs(name))}
         )
 
-    choosers = sorted(name for name in nodes.downstream(layer, through=is_own) if nodes.op(name) in _CHOOSERS)
-    return [name for name in choosers if _is_over_actions(nodes, name)]
+    selectors = sorted(name for name in nodes.downstream(layer, through=is_own) if nodes.op(name) in _ACTION_SELECTORS)
+    return [name for name in selectors if _is_over_actions(nodes, name)]
 
 
-def _is_over_actions(nodes: Nodes, chooser: str) -> bool:
-    head = head_at(nodes, chooser)
+def _is_over_actions(nodes: Nodes, selector: str) -> bool:
+    head = head_at(nodes, selector)
     drawn = {nodes.op(name) for name in nodes.upstream(head.tensor, until=nodes.layers)}
-    return not drawn & {*NORMAL_NOISE, *_CHOOSERS, "RandomUniform"}
+    return not drawn & {*NORMAL_NOISE, *_ACTION_SELECTORS, "RandomUniform"}
 
 
 def _dueling_sum(nodes: Nodes, layer: str) -> str | None:
     """Where a layer's advantages have been joined with a state value."""
 
     def is_joined(name: str) -> bool:
-        return nodes.op(name) in {*_NEUTRAL, *SUMS, "Sub"} and nodes.sources[name] == nodes.sources[layer]
+        return nodes.op(name) in {*_PASS_THROUGH, *SUMS, "Sub"} and nodes.sources[name] == nodes.sources[layer]
 
     sums = []
     for name in sorted(nodes.downstream(layer, through=is_joined)):
         layers = last_layers(nodes, name)
-        if nodes.op(name) not in _NEUTRAL and len(layers) == 2 and layers[0] == layer:
+        if nodes.op(name) not in _PASS_THROUGH and len(layers) == 2 and layers[0] == layer:
             sums += [name] * (nodes.kernel_shape(layers[1])[-1] == 1 < nodes.kernel_shape(layer)[-1])
     return max(sums, key=lambda name: len(nodes.upstream(name)), default=None)
 
@@ -197,7 +201,7 @@ def _ends(nodes: Nodes, start: str) -> list[str]:
 
 
 def _steps(nodes: Nodes, name: str) -> list[str]:
-    readers = sorted(_readers(nodes, name))
+    readers = sorted(_consumers(nodes, name))
     has_noise = _action_noise(nodes, name) is not None
     if not has_noise and (noisy := [step for step in readers if nodes.op(step) in SUMS and _action_noise(nodes, step)]):
         return noisy[:1]
@@ -205,24 +209,24 @@ def _steps(nodes: Nodes, name: str) -> list[str]:
         # Where observations are columns, only a softmax after the transpose is over the actions.
         return [max(activations, key=lambda step: nodes.op(nodes.operands(step)[0]) == "Transpose")]
     # A linear output that has several readers is already in use, and what they do with it belongs to a loss.
-    if len(readers) > 1 and not has_noise and nodes.op(_without_guards(nodes, name)) not in SQUASHES:
+    if len(readers) > 1 and not has_noise and nodes.op(_before_scaling(nodes, name)) not in SQUASHES:
         return []
     scalings = [step for step in readers if _is_elementwise(nodes, step, _SCALINGS)]
-    return [step for step in scalings if _is_bias(nodes, step) or not _is_an_aside(nodes, name, step)]
+    return [step for step in scalings if _is_bias(nodes, step) or not _is_side_branch(nodes, name, step)]
 
 
-def _is_an_aside(nodes: Nodes, name: str, step: str) -> bool:
-    """Whether a step only leads to a loss, or only adds an exploring offset to an action that a critic judges."""
-    scaled = nodes.downstream(step, through=lambda later: _is_elementwise(nodes, later, _NEUTRAL | _SCALINGS))
+def _is_side_branch(nodes: Nodes, name: str, step: str) -> bool:
+    """Whether a step only leads to a loss, or only adds an exploration offset to an action that a critic takes."""
+    scaled = nodes.downstream(step, through=lambda later: _is_elementwise(nodes, later, _PASS_THROUGH | _SCALINGS))
     readers = {nodes.op(reader) for later in scaled for reader in nodes.consumers[later] if reader not in scaled}
-    is_judged, stays_judged = (not nodes.downstream(start).isdisjoint(nodes.layers) for start in (name, step))
+    feeds_critic, step_feeds_critic = (not nodes.downstream(start).isdisjoint(nodes.layers) for start in (name, step))
     is_offset = nodes.op(step) in SUMS and not {*map(nodes.op, scaled)} & {"Mul", "Div", "RealDiv"}
-    return (bool(readers) and readers <= _LOSS_TERMS) or (is_offset and is_judged and not stays_judged)
+    return (bool(readers) and readers <= _LOSS_TERMS) or (is_offset and feeds_critic and not step_feeds_critic)
 
 
-def _gives_a_spread(nodes: Nodes, layer: str) -> bool:
+def _gives_std(nodes: Nodes, layer: str) -> bool:
     """Whether a layer gives a standard deviation or its logarithm."""
-    ops = {*_NEUTRAL, *_SCALINGS, *SQUASHES}
+    ops = {*_PASS_THROUGH, *_SCALINGS, *SQUASHES}
     scaled = nodes.downstream(layer, through=lambda name: _is_elementwise(nodes, name, ops))
     return any(nodes.op(reader) in ("Exp", "Softplus") for name in scaled for reader in nodes.consumers[name])
 
@@ -230,7 +234,7 @@ def _gives_a_spread(nodes: Nodes, layer: str) -> bool:
 def _feeds_a_critic(nodes: Nodes, layer: str) -> bool:
     """Whether a layer narrows to an action, which then joins the observation on the way to a single number."""
     *_, rows, width = nodes.kernel_shape(layer)
-    if width >= rows or _gives_a_spread(nodes, layer):
+    if width >= rows or _gives_std(nodes, layer):
         return False
     own = nodes.downstream(layer, through=lambda name: nodes.op(name) not in _CONCATS and name not in nodes.layers)
     if any(nodes.op(name) in RECTIFIERS for name in own):
@@ -240,8 +244,8 @@ def _feeds_a_critic(nodes: Nodes, layer: str) -> bool:
         return False
     entries = {reader for name in own for reader in nodes.consumers[name]} - own
     # The action is either appended to the observation's features, or has a layer whose output is added to them.
-    lifted = [name for name in entries if name in nodes.layers and nodes.kernel_shape(name)[-1] > width]
-    joins = nodes.downstream(*lifted, through=lambda name: nodes.op(name) in {*SUMS, *_CONCATS, *RECTIFIERS})
+    action_layers = [name for name in entries if name in nodes.layers and nodes.kernel_shape(name)[-1] > width]
+    joins = nodes.downstream(*action_layers, through=lambda name: nodes.op(name) in {*SUMS, *_CONCATS, *RECTIFIERS})
     joins |= {name for name in entries if nodes.op(name) in _CONCATS}
     others = {source for name in joins for source in nodes.inputs(name)} - after
     shapes = {nodes.shape(source) for source in nodes.sources[layer]}

@@ -7,10 +7,10 @@ import numpy as np
 
 from tf1rl.readers.blueprint import Blueprint, Layer
 from tf1rl.readers.graphs.heads import RECTIFIERS, SQUASHES, Head
-from tf1rl.readers.graphs.nodes import COPIES, RESHAPES, SUMS, Nodes, node_of
+from tf1rl.readers.graphs.nodes import IDENTITIES, RESHAPES, SUMS, Nodes, node_of
 
 _ACTIVATIONS = {"Relu": "relu", "Tanh": "tanh", "Elu": "elu"}
-_NEUTRAL = {*COPIES, *RESHAPES, "Cast"}
+_PASS_THROUGH = {*IDENTITIES, *RESHAPES, "Cast"}
 _AFFINE = {*SUMS, "Sub", "Mul", "Div", "RealDiv"}
 
 
@@ -32,12 +32,12 @@ def layer_lines(nodes: Nodes, tensor: str) -> list[str]:
 def find_blueprint(
     nodes: Nodes, head: Head, observation: str, values: str | None, log_std: np.ndarray | None
 ) -> Blueprint | None:
-    tensor = nodes.behind(head.tensor, _NEUTRAL | {"Softmax"})
+    tensor = nodes.trace_back(head.tensor, _PASS_THROUGH | {"Softmax"})
     if head.kind == "action":
         if log_std is None or head.noise is None or nodes.op(tensor) not in SUMS:
             return None
         tensor = next(term for term in nodes.operands(tensor) if head.noise not in nodes.upstream(term))
-    tensor, support = _behind_expectation(nodes, tensor) if head.kind == "q_values" else (tensor, None)
+    tensor, support = _logits_and_support(nodes, tensor) if head.kind == "q_values" else (tensor, None)
     policy = _stack(nodes, tensor, observation)
     if not policy or next(reversed(policy.values())).activation:
         return None
@@ -53,18 +53,18 @@ def find_blueprint(
     )
 
 
-def _behind_expectation(nodes: Nodes, tensor: str) -> tuple[str, np.ndarray | None]:
+def _logits_and_support(nodes: Nodes, tensor: str) -> tuple[str, np.ndarray | None]:
     """Where Q-values are ``sum(support * softmax(logits))``, as C51's are, the logits and the support."""
     if nodes.op(tensor) == "Sum" and nodes.op(product := nodes.operands(tensor)[0]) == "Mul":
         factor, atoms = sorted(nodes.operands(product), key=lambda name: not nodes.sources[node_of(name)])
-        softmax, support = nodes.behind(factor, _NEUTRAL), _constant(nodes, atoms)
+        softmax, support = nodes.trace_back(factor, _PASS_THROUGH), _constant(nodes, atoms)
         if nodes.op(softmax) == "Softmax" and support is not None:
             return nodes.operands(softmax)[0], support.ravel()
     return tensor, None
 
 
 def _constant(nodes: Nodes, tensor: str) -> np.ndarray | None:
-    if nodes.op(tensor := nodes.behind(tensor, _NEUTRAL)) != "LinSpace":
+    if nodes.op(tensor := nodes.trace_back(tensor, _PASS_THROUGH)) != "LinSpace":
         return nodes.value(tensor)
     start, stop, count = map(nodes.value, nodes.operands(tensor))
     return None if start is None or stop is None or count is None else np.linspace(start, stop, min(int(count), 10**6))
@@ -74,11 +74,11 @@ def _stack(nodes: Nodes, tensor: str, observation: str) -> dict[str, Layer] | No
     """The layers from the observation to a tensor, by node, if nothing but a scaling lies between the two."""
     layers: dict[str, Layer] = {}
     while (scaling := _scaling(nodes, tensor, observation)) is None:
-        if activation := _ACTIVATIONS.get(nodes.op(tensor := nodes.behind(tensor, _NEUTRAL))):
-            tensor = nodes.behind(nodes.operands(tensor)[0])
+        if activation := _ACTIVATIONS.get(nodes.op(tensor := nodes.trace_back(tensor, _PASS_THROUGH))):
+            tensor = nodes.trace_back(nodes.operands(tensor)[0])
         bias = np.zeros(1) if nodes.op(tensor) not in SUMS else nodes.value(nodes.operands(tensor)[1])
         if nodes.op(tensor) in SUMS:
-            tensor = nodes.behind(nodes.operands(tensor)[0])
+            tensor = nodes.trace_back(nodes.operands(tensor)[0])
         if bias is None or (layer := _layer(nodes, tensor, bias, activation)) is None:
             return None
         if layers and not layer.is_convolution and len(next(iter(layers.values())).kernel) != layer.width:
@@ -116,7 +116,7 @@ def _layer(nodes: Nodes, name: str, bias: np.ndarray, activation: str | None) ->
 def _scaling(nodes: Nodes, tensor: str, observation: str) -> tuple[np.ndarray, np.ndarray] | None:
     """The factor and the shift that turn the observation into a tensor, if nothing else does."""
     factor, shift = np.ones(()), np.zeros(())
-    while (tensor := nodes.behind(tensor, _NEUTRAL)) != observation:
+    while (tensor := nodes.trace_back(tensor, _PASS_THROUGH)) != observation:
         if (op := nodes.op(tensor)) not in _AFFINE:
             return None
         first, second = nodes.operands(tensor)

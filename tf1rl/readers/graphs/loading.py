@@ -8,11 +8,11 @@ from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.errors import Error
 from tf1rl.readers.graphs.cut import placeholder
 from tf1rl.readers.graphs.nodes import PLACEHOLDERS, VARIABLES, Nodes, index_nodes, named_tensor, node_of
-from tf1rl.readers.graphs.switches import NodeDefs, set_for_play
+from tf1rl.readers.graphs.switches import NodeDefs, set_for_inference
 
 
 def load_nodes(graph_def: tf.GraphDef, saved: Arrays, given: str | None) -> tuple[Nodes, str | None, dict[str, str]]:
-    """The graph as it runs in play, the placeholder for the given input, and notes on the nodes that were rewired."""
+    """The graph set for inference, the placeholder for the given input, and notes on the nodes that were rewired."""
     nodes = index_nodes(graph_def)
     if any(node.op == "StatefulPartitionedCall" for node in nodes.values()) and "_CHECKPOINTABLE_OBJECT_GRAPH" in saved:
         raise Error("This is a TensorFlow 2 model, which keeps its layers in functions. Only TF1 graphs can be read.")
@@ -21,7 +21,7 @@ def load_nodes(graph_def: tf.GraphDef, saved: Arrays, given: str | None) -> tupl
         **{name: saved[key] for name, key in _saved_names(nodes) if key in saved and name not in saved},
     }
     observation = None if given is None else _as_placeholder(nodes, named_tensor(nodes, given, "--input"))
-    notes = set_for_play(nodes)
+    notes = set_for_inference(nodes)
     return Nodes(nodes, graph_def.library, variables), observation, notes
 
 

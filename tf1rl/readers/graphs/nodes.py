@@ -25,7 +25,7 @@ MOST_LAYERS = 2_000
 
 VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 PLACEHOLDERS = {"Placeholder", "PlaceholderV2"}
-COPIES = {"Identity", "StopGradient", "ReadVariableOp", "CheckNumerics", "PlaceholderWithDefault", "Print"}
+IDENTITIES = {"Identity", "StopGradient", "ReadVariableOp", "CheckNumerics", "PlaceholderWithDefault", "Print"}
 RESHAPES = {"Reshape", "Squeeze", "ExpandDims"}
 SUMS = {"Add", "AddV2", "BiasAdd"}
 NORMAL_NOISE = {"RandomStandardNormal", "TruncatedNormal"}
@@ -36,7 +36,7 @@ _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/|MatMul(_\d+)?_grad/")
 
 
 class Nodes:
-    """The nodes in running order, with what each one depends on."""
+    """The nodes in topological order, with what each one depends on."""
 
     def __init__(self, nodes: Mapping[str, tf.NodeDef], library: Any, variables: Arrays) -> None:
         self.by_name, self.library, self.variables = nodes, library, variables
@@ -48,7 +48,7 @@ class Nodes:
         self.layers: dict[str, str] = {}
         """Each product of data and weights, with the node that holds its weights."""
         kernels: dict[str, str] = {}
-        for name in running_order(nodes):
+        for name in topological_order(nodes):
             op, inputs = nodes[name].op, [] if nodes[name].op in _SHAPE_READERS else self.inputs(name)
             if _GRADIENT_SCOPE.search(name) or op.endswith("Grad") or self.gradients.intersection(inputs):
                 self.gradients.add(name)
@@ -88,7 +88,7 @@ class Nodes:
         return [node_of(source) for source in self.operands(tensor)]
 
     def shape(self, name: str) -> tuple[int, ...] | None:
-        """The declared shape of a placeholder, variable or constant, with -1 for an open axis."""
+        """The declared shape of a placeholder, variable or constant, with -1 for an axis of unknown size."""
         node = self.by_name[name]
         shape = node.attr["value"].tensor.tensor_shape if node.op == "Const" else node.attr["shape"].shape
         return None if shape.unknown_rank else tuple(axis.size for axis in shape.dim)
@@ -111,7 +111,7 @@ class Nodes:
     def downstream(self, *names: str, through: Callable[[str], bool] = lambda name: True) -> set[str]:
         return reachable(names, lambda name: filter(through, self.consumers[name]))
 
-    def behind(self, tensor: str, ops: set[str] = COPIES) -> str:
+    def trace_back(self, tensor: str, ops: set[str] = IDENTITIES) -> str:
         """The first tensor up the chain of first operands that none of these ops made."""
         while self.op(tensor) in ops and self.sources[node_of(tensor)] != {node_of(tensor)}:
             tensor = self.operands(tensor)[0]
@@ -119,7 +119,7 @@ class Nodes:
 
     def value(self, tensor: str) -> np.ndarray | None:
         """What a constant or a saved variable holds."""
-        name = self.behind(tensor)
+        name = self.trace_back(tensor)
         if self.op(name) in VARIABLES:
             return self.variables.get(name)
         return tf.make_ndarray(self.by_name[name].attr["value"].tensor) if self.op(name) == "Const" else None
@@ -153,8 +153,8 @@ def constant_arrays(graph_def: tf.GraphDef) -> Arrays:
     return {name: tf.make_ndarray(tensor) for name, tensor in reals.items() if tensor.tensor_shape.dim}
 
 
-def running_order(nodes: Mapping[str, tf.NodeDef]) -> list[str]:
-    """Every node after its inputs. A loop's way back is left out, and any other cycle raises."""
+def topological_order(nodes: Mapping[str, tf.NodeDef]) -> list[str]:
+    """Every node after its inputs. A loop's back edge is left out, and any other cycle raises."""
     needs = {name: [] if node.op == "NextIteration" else map(node_of, node.input) for name, node in nodes.items()}
     return list(graphlib.TopologicalSorter(needs).static_order())
 

@@ -92,7 +92,7 @@ def _policy(
     nodes: Nodes, head: Head, observation: str, values: str | None, signature: Signature, hints: Hints
 ) -> OldPolicy:
     tensors = {"head": head.tensor} | ({"values": values} if values else {})
-    if nodes.op(softmax := nodes.behind(head.tensor)) == "Softmax":
+    if nodes.op(softmax := nodes.trace_back(head.tensor)) == "Softmax":
         tensors["logits"] = nodes.operands(softmax)[0]
     part = cut(nodes, [*tensors.values()], [observation], head.noise)
     noise_width = _noise_width(nodes, head)
@@ -150,7 +150,7 @@ def _choices(head: Head, scores: tf.Tensor, logits: tf.Tensor | None, outputs: d
 
 
 def _noise_width(nodes: Nodes, head: Head) -> int:
-    """The width of the mean. A layer that gives the mean and the spread side by side is twice as wide."""
+    """The width of the mean. A layer that gives the mean and the deviation side by side is twice as wide."""
     if head.noise is None:
         return 0
     if nodes.is_fed(head.noise) and (shape := nodes.shape(head.noise)) and shape[-1] > 0:
@@ -162,9 +162,9 @@ def _noise_width(nodes: Nodes, head: Head) -> int:
 
 def _log_std(feeder: Feeder, means: np.ndarray) -> np.ndarray | None:
     """What one unit of noise adds to the action, if that is the same for every observation."""
-    spread = feeder.trial(len(means), noise=1.0)["head"].reshape(len(means), -1) - means.reshape(len(means), -1)
-    is_constant = (spread > 0).all() and np.allclose(spread, spread[0], rtol=1e-3)
-    return np.log(spread.mean(axis=0), dtype=np.float32) if is_constant else None
+    std = feeder.trial(len(means), noise=1.0)["head"].reshape(len(means), -1) - means.reshape(len(means), -1)
+    is_constant = (std > 0).all() and np.allclose(std, std[0], rtol=1e-3)
+    return np.log(std.mean(axis=0), dtype=np.float32) if is_constant else None
 
 
 def _observation_space(feeder: Feeder, wanted: Space | None) -> Space:

@@ -9,11 +9,11 @@ from tf1rl.envs.spaces import Space, summary
 from tf1rl.errors import Error
 from tf1rl.readers.contents import NeedsHint
 from tf1rl.readers.graphs.heads import Head
-from tf1rl.readers.graphs.nodes import COPIES, RESHAPES, Nodes, full_name
+from tf1rl.readers.graphs.nodes import IDENTITIES, RESHAPES, Nodes, full_name
 
 
 def read_as(nodes: Nodes, head: Head, trial: np.ndarray, wanted: Space | None) -> tuple[Head, Space, list[str]]:
-    """The head with its kind settled, its action space, and a note on whatever had to be assumed."""
+    """The head with its kind decided, its action space, and a note on whatever had to be assumed."""
     name, width = full_name(head.tensor), trial[0].size
     if not np.isfinite(trial).all():
         raise Error(f"{name} is not finite, so the saved weights have diverged or are damaged.")
@@ -21,12 +21,12 @@ def read_as(nodes: Nodes, head: Head, trial: np.ndarray, wanted: Space | None) -
         shape = trial.shape[1:]
         message = f"{name} has the shape {shape}, which is not one row of actions. Name another with --output NAME."
         raise NeedsHint(message, "--output", "NAME")
-    is_softmax = nodes.op(nodes.behind(head.tensor, COPIES | RESHAPES)) == "Softmax"
-    if is_softmax and not np.allclose(trial.reshape(len(trial), -1).sum(axis=1), 1, atol=1e-3):
+    last_op = nodes.op(nodes.trace_back(head.tensor, IDENTITIES | RESHAPES))
+    if last_op == "Softmax" and not np.allclose(trial.reshape(len(trial), -1).sum(axis=1), 1, atol=1e-3):
         message = f"{name} is not one distribution over all actions. Name another output with --output NAME."
         raise NeedsHint(message, "--output", "NAME")
     is_discrete = isinstance(wanted, spaces.Discrete)
-    if width == 1 and nodes.op(nodes.behind(head.tensor, COPIES | RESHAPES)) == "Sigmoid" and head.noise is None:
+    if width == 1 and last_op == "Sigmoid" and head.noise is None:
         if wanted is None:
             message = f"{name} could be the chance of one of two choices, or a real number. Name the task with --env."
             raise NeedsHint(message, "--env", "ID")

@@ -1,4 +1,4 @@
-"""Rewiring a stored graph for play: training switches are set, their dead branches dropped, and dropout bypassed."""
+"""Rewiring a stored graph for inference: training switches are set, dead branches dropped, and dropout bypassed."""
 
 import re
 from collections.abc import Mapping
@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tf1rl.readers.graphs.nodes import COPIES, SUMS, VARIABLES, node_of, reachable, running_order
+from tf1rl.readers.graphs.nodes import IDENTITIES, SUMS, VARIABLES, node_of, reachable, topological_order
 
 _SWITCHES = {"Switch", "RefSwitch"}
 _SETTABLE = {*VARIABLES, "Placeholder", "PlaceholderWithDefault"}
-_ON_IN_PLAY = re.compile(r"determin|greedy|test|eval|infer", re.IGNORECASE)
+_ON_AT_INFERENCE = re.compile(r"determin|greedy|test|eval|infer", re.IGNORECASE)
 
 NodeDefs = dict[str, tf.NodeDef]
 
@@ -25,13 +25,13 @@ def typed_node(name: str, op: str, inputs: list[str], dtype: int) -> tf.NodeDef:
     return tf.NodeDef(name=name, op=op, input=inputs, attr={"T": tf.AttrValue(type=dtype)})
 
 
-def set_for_play(nodes: NodeDefs) -> dict[str, str]:
+def set_for_inference(nodes: NodeDefs) -> dict[str, str]:
     """Rewire the nodes in place. Returns a note for each node whose presence on the policy's path deserves one."""
     notes: dict[str, str] = {}
-    truths: dict[str, tuple[bool, str | None]] = {}  # with the switch that decided it
+    known_flags: dict[str, tuple[bool, str | None]] = {}  # with the switch that decided it
     dead: set[str] = set()
     decided: dict[str, str | None] = {}
-    for name in running_order(nodes):
+    for name in topological_order(nodes):
         node = nodes[name]
         operands = [source for source in node.input if not source.startswith("^")]
         is_dead = [source.removeprefix("^") in dead or f"{node_of(source)}:*" in dead for source in node.input]
@@ -40,27 +40,27 @@ def set_for_play(nodes: NodeDefs) -> dict[str, str]:
             nodes[name] = typed_node(name, "Identity", [live], node.attr["T"].type)
         elif any(is_dead) and (node.op != "Merge" or all(is_dead[: len(operands)])):
             dead |= {name, f"{name}:*"}
-        elif node.op in _SWITCHES and operands[1] in truths:
-            truth, decided[name] = truths[operands[1]]
+        elif node.op in _SWITCHES and operands[1] in known_flags:
+            truth, decided[name] = known_flags[operands[1]]
             dead.add(name if truth else f"{name}:1")
-        elif node.op in ("If", "StatelessIf") and operands[0] in truths:
-            truth, flag = truths[operands[0]]
+        elif node.op in ("If", "StatelessIf") and operands[0] in known_flags:
+            truth, flag = known_flags[operands[0]]
             branch = node.attr["then_branch" if truth else "else_branch"]
             attributes = {"f": branch, "Tin": node.attr["Tin"], "Tout": node.attr["Tout"]}
             nodes[name] = tf.NodeDef(name=name, op="PartitionedCall", input=operands[1:], attr=attributes)
             notes |= {name: notes[flag]} if flag else {}
         elif node.op in _SETTABLE and _is_flag(node):
-            truths[name] = bool(_ON_IN_PLAY.search(name.rpartition("/")[2])), name
-            nodes[name] = constant(name, np.array(truths[name][0]))
-            notes[name] = f"the switch {name} is {'on' if truths[name][0] else 'off'} in play"
+            known_flags[name] = bool(_ON_AT_INFERENCE.search(name.rpartition("/")[2])), name
+            nodes[name] = constant(name, np.array(known_flags[name][0]))
+            notes[name] = f"the switch {name} is {'on' if known_flags[name][0] else 'off'} at inference"
         elif node.op == "Const" and _is_flag(node):
-            truths[name] = bool(tf.make_ndarray(node.attr["value"].tensor)), None
-        elif node.op in {*COPIES, "Squeeze", "LogicalNot"} and operands[0] in truths:
-            truth, flag = truths[operands[0]]
-            truths[name] = truth != (node.op == "LogicalNot"), flag
+            known_flags[name] = bool(tf.make_ndarray(node.attr["value"].tensor)), None
+        elif node.op in {*IDENTITIES, "Squeeze", "LogicalNot"} and operands[0] in known_flags:
+            truth, flag = known_flags[operands[0]]
+            known_flags[name] = truth != (node.op == "LogicalNot"), flag
         elif (kept := _before_dropout(nodes, node)) is not None:
             nodes[name] = typed_node(name, "Identity", [kept], node.attr["T"].type)
-            notes[name] = "dropout is off in play"
+            notes[name] = "dropout is off at inference"
     for name, flag in decided.items():
         nodes[name] = typed_node(name, "Identity", nodes[name].input[:1], nodes[name].attr["T"].type)
         notes |= {name: notes[flag]} if flag else {}
