@@ -17,7 +17,8 @@ STATE_SUFFIX, SCORE_SUFFIX = "state.npz", "score.json"  # beside a checkpoint's 
 PROGRESS_FILE, MONITOR_FILE = "progress.csv", "0.monitor.csv"
 CURVE_FILE, KEYPOINTS_FILE = "curve.png", "keypoints.png"
 INCOMING_FOLDER = "incoming"  # with the suffix of a partial file, while a Ray worker sends the folder's changes
-OLD_LABEL, DAMAGED_LABEL = "old", "damaged"  # a run or a checkpoint that is moved aside becomes <name>.<label>-<n>
+# A run, a checkpoint or a log that is moved aside becomes <name>.<label>-<number>.
+OLD_LABEL, DAMAGED_LABEL, EDITED_LABEL = "old", "damaged", "edited"
 
 REPLAY_CHUNK_PATTERN = "*-*-*-*.npz*"
 EVENTS_PATTERN = "events.out.tfevents.*.tf1rl"

@@ -22,9 +22,9 @@ def main(arguments: Sequence[str], program: str) -> None:
     policy = tf1rl.load(path, **hints)
     playing = {"seed": options["seed"], "deterministic": not options["stochastic"]}
     if options["video"]:
-        from tf1rl.play.video import film_episode
+        from tf1rl.play.video import record_video
 
-        film_episode(policy, video := absolute(options["video"]), **playing)
+        record_video(policy, video := absolute(options["video"]), **playing)
         notify(f"wrote {shown(video)}.")
     evaluation = tf1rl.evaluate(policy, episodes=options["episodes"], **playing)
     keys = "mean_return", "std_return", "episodes"

@@ -1,1 +1,1 @@
-"""Using a trained policy: loading, acting, scoring, filming and exporting."""
+"""Using a trained policy: loading, acting, scoring, recording and exporting."""

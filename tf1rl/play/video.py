@@ -1,4 +1,4 @@
-"""Filming an episode."""
+"""Recording a video of an episode."""
 
 import importlib.util
 import os
@@ -14,11 +14,11 @@ from tf1rl.play.evaluation import evaluate
 from tf1rl.play.inference import Policy
 
 
-def film_episode(policy: Policy, path: Path, seed: int, deterministic: bool) -> None:
+def record_video(policy: Policy, path: Path, seed: int, deterministic: bool) -> None:
     if path.suffix.lower() not in (".mp4", ".gif"):
         raise Error(f"A video's name must end in .mp4 or .gif, but got {path.name}.")
     if not all(importlib.util.find_spec(name) for name in ("imageio", "imageio_ffmpeg", "pygame")):
-        raise missing_extra("Filming", "video")
+        raise missing_extra("Recording a video", "video")
     import imageio.v2 as imageio
 
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # no window is needed, and SDL complains where none can open

@@ -8,11 +8,11 @@ from pathlib import Path
 import filelock
 
 from tf1rl.errors import Error, FolderInUse, abridged, notify
-from tf1rl.layout import LOCK_FILE
+from tf1rl.layout import LOCK_FILE, OLD_LABEL
 from tf1rl.run_folder.config import RunConfig
 from tf1rl.system.files import PARTIAL_SUFFIX, shown, unused_name
 
-_LITTER = {LOCK_FILE, ".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", "lost+found"}
+_IGNORED_FILES = {LOCK_FILE, ".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", "lost+found"}
 
 _held: "weakref.WeakValueDictionary[Path, RunFolder]" = weakref.WeakValueDictionary()
 
@@ -50,7 +50,7 @@ class RunFolder:
             self._acquire()
             if self._moves_aside:
                 self._lock.release()  # Windows cannot rename a folder that has an open file
-                aside = unused_name(self.path, "old")
+                aside = unused_name(self.path, OLD_LABEL)
                 os.rename(self.path, aside)
                 notify(f"moved the earlier run to {shown(aside)}.")
                 self._moves_aside = False
@@ -94,7 +94,7 @@ def is_in_use(path: Path) -> bool:
 
 
 def _require_empty(path: Path, names: list[str]) -> None:
-    if others := [name for name in names if name not in _LITTER and not name.endswith(PARTIAL_SUFFIX)]:
+    if others := [name for name in names if name not in _IGNORED_FILES and not name.endswith(PARTIAL_SUFFIX)]:
         raise Error(
             f"{shown(path)} holds files that are not a tf1rl run ({abridged(others, 3)}). Choose a new or empty folder."
         )

@@ -13,7 +13,7 @@ from typing import Any
 
 from tf1rl.checkpoints.saving import writing_in
 from tf1rl.errors import Error, notify
-from tf1rl.layout import MONITOR_FILE, PROGRESS_FILE
+from tf1rl.layout import EDITED_LABEL, MONITOR_FILE, PROGRESS_FILE
 from tf1rl.run_folder.logs.keys import STEPS_KEY
 from tf1rl.run_folder.logs.numerals import is_number
 from tf1rl.run_folder.logs.tables import Table, read_table
@@ -95,6 +95,6 @@ def _plain_column(table: Table, place: int, must_be_numbers: bool) -> list[str]:
 
 
 def _move_aside(path: Path) -> str:
-    aside = unused_name(path, "edited")
+    aside = unused_name(path, EDITED_LABEL)
     os.replace(path, aside)
     return aside.name
