@@ -14,7 +14,7 @@ run: .venv/installed
 	$(BIN)/python run_dqn.py $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-long: .venv/installed-dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m long $(ARGS)

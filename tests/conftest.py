@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -11,6 +12,18 @@ import tf1rl  # noqa: F401  (first, because it sets what TensorFlow reads as it 
 # isort: split
 
 import tensorflow.compat.v1 as tf
+
+
+def pytest_collection_finish():
+    """Every full collection would otherwise walk TensorFlow's million objects."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture
+def empty_curves(monkeypatch):
+    """For tests that end many runs and look at no curve, which takes longer to draw than a small run to train."""
+    monkeypatch.setattr("tf1rl.training.reporter.draw_curve", lambda folder, title: (folder / "curve.png").touch())
 
 
 @pytest.fixture

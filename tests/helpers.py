@@ -2,22 +2,20 @@
 
 import csv
 import hashlib
-import os
-import subprocess
-import sys
-import time
-from pathlib import Path
+import signal
 
 import numpy as np
+import pytest
+from processes import ROOT
 
 import tf1rl
 from algos import A2C, C51, DDPG, DQN, DRQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
 
-ROOT = Path(__file__).parent.parent
 EXAMPLE = f"{ROOT / 'examples' / 'quantile_dqn.py'}:QuantileDQN"
 
 # Settings under which each algorithm updates early, often and cheaply.
 COMMON = {"preset": None, "quiet": True, "hidden": (16,), "batch_size": 16, "log_every": 50, "eval_every": 0}
+COMMON |= {"xla": False}  # compiling takes longer than a few updates do
 OFF_POLICY = {**COMMON, "learning_starts": 40, "buffer_size": 150, "train_every": 4}
 ON_POLICY = {**COMMON, "rollout_steps": 32, "epochs": 2}
 SMALL = {
@@ -41,12 +39,32 @@ class RecurrentPPO(PPO):
 ALGORITHMS = [DQN, C51, Rainbow, DRQN, VPG, A2C, TRPO, PPO, RecurrentPPO, DDPG, TD3, SAC]
 
 
+def long(*values, **options):
+    """A case for ``make test-long``."""
+    return pytest.param(*values, marks=pytest.mark.long, **options)
+
+
+def quick_only(quick, cases):
+    """The cases, of which all but the ``quick`` ones are for ``make test-long``."""
+    assert set(quick) <= set(cases)
+    return [case if case in quick else long(case) for case in cases]
+
+
 def small_settings(algorithm):
     return next(SMALL[cls.__name__] for cls in algorithm.__mro__ if cls.__name__ in SMALL)
 
 
 def small(algorithm, env=None, save_path=None, **settings):
     return algorithm(env, save_path, **{**small_settings(algorithm), **settings})
+
+
+def at(step, action):
+    """A callback that acts once."""
+    return lambda agent: action(agent) if step <= agent.steps < step + agent.settings.n_envs else None
+
+
+def interrupt(agent):
+    signal.raise_signal(signal.SIGINT)
 
 
 def assert_close(actual, expected):
@@ -101,35 +119,9 @@ def newest_step(folder):
     return max((int(path.stem.split("-")[1]) for path in folder.glob("model/model-*.index")), default=-1)
 
 
-def wait_until(condition, process):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert process.poll() is None, process.communicate()
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
 def snapshot(folder):
     """Every file of a folder with its content."""
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def start_python(*arguments, cwd, **options):
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
-    # The child has to quieten TensorFlow by itself.
-    environment = {name: value for name, value in environment.items() if not name.startswith("TF_")}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    return subprocess.Popen([sys.executable, *map(str, arguments)], cwd=cwd, env=environment, **pipes | options)
-
-
-def run_python(*arguments, cwd, status=0, timeout=280, **options):
-    with start_python(*arguments, cwd=cwd, **options) as process:
-        try:
-            stdout, stderr = process.communicate(timeout=timeout)
-        finally:
-            process.kill()
-    assert process.returncode == status, stderr
-    return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
 
 def as_flags(settings):

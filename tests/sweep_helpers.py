@@ -5,7 +5,8 @@ import json
 import signal
 
 import psutil
-from helpers import SMALL, as_flags, assert_same_run, newest_step, small, start_python, wait_until
+from helpers import SMALL, as_flags, assert_same_run, newest_step, small
+from processes import running, wait_until
 
 from tf1rl.agents.registry import find_algorithm
 
@@ -36,13 +37,8 @@ class BrakedSweep:
         settings = as_flags({**SMALL["DQN"], **self.settings, "seeds": 2, "jobs": 2, "save_path": root / "sweep"})
         self.command = ["sweep", algorithm, *settings, *flags]
 
-    @contextlib.contextmanager
     def started(self, *flags):
-        with start_python("-m", "tf1rl", *self.command, *flags, cwd=self.root) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
+        return running("-m", "tf1rl", *self.command, *flags, cwd=self.home)
 
     @contextlib.contextmanager
     def in_mid_run(self, *flags):

@@ -3,7 +3,8 @@ import shutil
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from helpers import assert_close, run_python, snapshot
+from helpers import assert_close, snapshot
+from processes import run_python
 
 import tf1rl
 from tf1rl import nn, ops
@@ -242,7 +243,7 @@ assert {variable.op.type for variable in tf.global_variables()} == {"VarHandleOp
 assert agent.sess.run(tf.add_n([tf.size(v) for v in tf.trainable_variables()])) == 26
 older.train(np.ones((2, 3)), 1, 2)
 assert older.save_model().endswith("model-1")
-assert small(DQN, save_path="c", network=features, gradient_steps=2).learn(100).updates == 32
+assert small(DQN, save_path="c", network=features, gradient_steps=2, xla=True).learn(100).updates == 32
 assert tf1rl.load("c").get_action(np.zeros((3, 4))).shape == (3,)
 """
     assert "XLA cannot" not in run_python("-c", script, cwd=tmp_path).stderr

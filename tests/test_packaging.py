@@ -34,7 +34,8 @@ def test_a_clean_environment_trains_from_wheels_alone(tmp_path):
     assert "Score:" in run(python, "-m", "tf1rl", "train", "dqn", "--steps", "1200", **apart)
 
 
-@pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.long)])
+@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.long
 def test_an_installed_copy_trains_with_its_presets(route, tmp_path):
     source, site = copy_of_the_source(tmp_path), tmp_path / "site"
     install = [

@@ -1,13 +1,12 @@
 """What every algorithm must do."""
 
-import gymnasium
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 import tf_slim as slim
 import yaml
 from gymnasium import spaces
-from helpers import ALGORITHMS, RecurrentPPO, assert_close, assert_same_variables, digest, rows, run_python, small
+from helpers import ALGORITHMS, RecurrentPPO, assert_close, digest, long, quick_only, rows, small
 from toy_envs import REAL_ACTIONS, Constant, Counter, Match
 
 import tf1rl
@@ -18,7 +17,7 @@ from examples.slim_network import features
 from tf1rl.agents.agent import parts_of
 from tf1rl.ops.calls import Call
 
-each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+each_algorithm = pytest.mark.parametrize("algorithm", quick_only([DQN, PPO], ALGORITHMS))
 UNEVEN_BOUNDS = spaces.Box(np.array([0, -300], "f"), np.array([0.1, 100], "f"))
 QUICK = {
     DQN: {"learning_rate": 0.01, "train_every": 1, "target_update_every": 20, "final_epsilon": 0.5},
@@ -39,7 +38,7 @@ QUICK[SAC] |= {"learn_temperature": False, "random_steps": 300}
 
 
 def quick(algorithm, env, **settings):
-    return small(algorithm, env, **{"final_learning_rate": 1e-4, **QUICK[algorithm], **settings})
+    return small(algorithm, env, **{"final_learning_rate": 1e-4, "xla": True, **QUICK[algorithm], **settings})
 
 
 def actions_for(algorithm):
@@ -51,7 +50,7 @@ def value_of(agent):
     return next(outputs[name] for name in ("q_values", "values", "q", "q1") if name in outputs).max()
 
 
-@each_algorithm
+@pytest.mark.parametrize("algorithm", quick_only([DQN, DRQN, PPO], ALGORITHMS))
 @pytest.mark.parametrize(("terminates", "length", "value"), [(False, 5, 10), (True, 1, 1)])
 def test_a_time_limit_bootstraps_and_a_termination_does_not(algorithm, terminates, length, value):
     agent = quick(algorithm, lambda: Constant(length, terminates, actions_for(algorithm)), gamma=0.9)
@@ -62,19 +61,20 @@ def test_a_time_limit_bootstraps_and_a_termination_does_not(algorithm, terminate
     ("algorithm", "action_space"),
     [
         (DQN, spaces.Discrete(3, start=-1)),
-        (DRQN, spaces.Discrete(3, start=-1)),
-        (RecurrentPPO, spaces.Box(-1, 1, (2, 1))),
+        long(DRQN, spaces.Discrete(3, start=-1)),
+        long(RecurrentPPO, spaces.Box(-1, 1, (2, 1))),
         (PPO, spaces.Discrete(3, start=-1)),
         (PPO, spaces.MultiDiscrete([2, 3], start=[5, 0])),
         (PPO, spaces.MultiBinary(3)),
         (PPO, spaces.Box(-1, 1, (2, 1))),
-        (Rainbow, spaces.Discrete(3, start=-1)),
-        (VPG, spaces.MultiDiscrete([2, 3], start=[5, 0])),
-        (A2C, spaces.MultiBinary(3)),
-        (TRPO, spaces.MultiDiscrete([2, 3], start=[5, 0])),
-        (TRPO, spaces.MultiBinary(3)),
-        (TRPO, spaces.Box(-1, 1, (2, 1))),
-        *((algorithm, UNEVEN_BOUNDS) for algorithm in (DDPG, TD3, SAC)),
+        long(Rainbow, spaces.Discrete(3, start=-1)),
+        long(VPG, spaces.MultiDiscrete([2, 3], start=[5, 0])),
+        long(A2C, spaces.MultiBinary(3)),
+        long(TRPO, spaces.MultiDiscrete([2, 3], start=[5, 0])),
+        long(TRPO, spaces.MultiBinary(3)),
+        long(TRPO, spaces.Box(-1, 1, (2, 1))),
+        (DDPG, UNEVEN_BOUNDS),
+        *(long(algorithm, UNEVEN_BOUNDS) for algorithm in (TD3, SAC)),
     ],
     ids=str,
 )
@@ -89,8 +89,8 @@ def test_learns_in_each_action_space(algorithm, action_space):
     ("algorithm", "observation_space"),
     [
         (DQN, spaces.Discrete(4, start=2)),
-        (DQN, spaces.Box(0, 255, (40, 40, 3), np.uint8)),
-        (PPO, spaces.Dict(cue=spaces.Box(0, 255, (36, 36), np.uint8), other=spaces.Discrete(3))),
+        long(DQN, spaces.Box(0, 255, (40, 40, 3), np.uint8)),
+        long(PPO, spaces.Dict(cue=spaces.Box(0, 255, (36, 36), np.uint8), other=spaces.Discrete(3))),
         (PPO, spaces.Tuple([spaces.Discrete(2), spaces.MultiBinary(2)])),
         (DDPG, spaces.Dict(cue=spaces.Box(0, 1, ()), other=spaces.Box(0, 1, (2, 2)))),
     ],
@@ -133,7 +133,7 @@ def test_a_users_regulariser_reaches_the_loss(algorithm):
     assert np.abs(idle).max() < 0.01
 
 
-@each_algorithm
+@pytest.mark.parametrize("algorithm", quick_only([DQN, DRQN, RecurrentPPO], ALGORITHMS))
 def test_learns_from_given_data(algorithm):
     env = Match(actions_for(algorithm))
     agent, rng = quick(algorithm, Match(actions_for(algorithm))), np.random.default_rng(0)
@@ -185,13 +185,13 @@ def test_no_stored_step_crosses_a_reset():
         (DQN, {"prioritized": True}, 76),
         (DDPG, {"gradient_steps": 5, "network": features}, 44),
         (PPO, {"epochs": 5}, 32),
-        (RecurrentPPO, {"epochs": 5}, 32),
-        (DRQN, {"gradient_steps": 5, "burn_in": 1}, 44),
-        (C51, {"gradient_steps": 10}, 40),
-        (TD3, {"gradient_steps": 5, "network": features}, 44),
-        (SAC, {"gradient_steps": 5, "network": features}, 44),
-        (VPG, {"epochs": 5}, 32),
-        (TRPO, {"epochs": 5}, 32),
+        long(RecurrentPPO, {"epochs": 5}, 32),
+        long(DRQN, {"gradient_steps": 5, "burn_in": 1}, 44),
+        long(C51, {"gradient_steps": 10}, 40),
+        long(TD3, {"gradient_steps": 5, "network": features}, 44),
+        long(SAC, {"gradient_steps": 5, "network": features}, 44),
+        long(VPG, {"epochs": 5}, 32),
+        long(TRPO, {"epochs": 5}, 32),
     ],
 )
 def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
@@ -210,7 +210,7 @@ def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
 @pytest.mark.parametrize(("network", "is_compiled"), [("nature_cnn", True), ("atari_muzero", False)])
 def test_heavy_convolutions_are_left_to_tensorflows_own_kernels(network, is_compiled):
     screens = spaces.Box(0, 255, (84, 84, 4), np.uint8)
-    agent = small(PPO, Match(observation_space=screens), network=network, batch_size=32)
+    agent = small(PPO, Match(observation_space=screens), network=network, batch_size=32, xla=True)
     assert bool(parts_of(agent).plan.train_step._compiled) == is_compiled
 
 
@@ -227,7 +227,7 @@ def test_a_convolutional_policy_acts_alike_compiled_and_plain(capsys):
 
 @pytest.mark.parametrize(("algorithm", "env"), [(DQN, "CartPole-v1"), (PPO, "Pendulum-v1"), (DDPG, "Pendulum-v1")])
 def test_a_small_policy_acts_in_numpy_and_never_on_stale_weights(algorithm, env):
-    agent = small(algorithm, env, normalize_observations=algorithm is PPO).learn(10)
+    agent = small(algorithm, env, normalize_observations=algorithm is PPO, xla=True).learn(10)
     output = next(
         tensor for name, tensor in agent.policy.acting.outputs.items() if name in ("q_values", "mean", "actions_unit")
     )
@@ -261,44 +261,11 @@ def test_a_small_policy_acts_in_numpy_and_never_on_stale_weights(algorithm, env)
     ],
 )
 def test_a_network_that_cannot_be_compiled_trains_on_the_plain_path(layer, notice, capsys):
-    agent = small(DQN, network=layer, gradient_steps=3)
+    agent = small(DQN, network=layer, gradient_steps=3, xla=True)
     before = digest(agent.policy.variables)
     assert agent.learn(48).updates == 9
     assert digest(agent.policy.variables) != before
     assert capsys.readouterr().err.count(notice) == 1
-
-
-def test_the_same_seed_gives_the_same_variables_in_another_process(tmp_path):
-    script = "from helpers import *; print(*(digest(small(a, seed=3).learn(200).policy.variables) for a in ALGORITHMS))"
-    np.random.seed(1)
-    state = np.random.get_state()[1].copy()
-    ours, others = ([digest(small(a, seed=seed).learn(200).policy.variables) for a in ALGORITHMS] for seed in (3, 4))
-    assert run_python("-c", script, cwd=tmp_path).stdout.split() == ours
-    assert not set(ours) & set(others)
-    np.testing.assert_array_equal(np.random.get_state()[1], state)
-
-
-@each_algorithm
-def test_agents_live_side_by_side_and_playing_disturbs_no_run(algorithm):
-    alone = small(algorithm, horizon=200).learn(200).policy.variables
-    env = gymnasium.make(algorithm.default_env)
-    first, second = small(algorithm, env, horizon=200), small(algorithm, seed=9, horizon=200, eval_every=30)
-    for steps in (70, 130):
-        first.learn(steps, lambda agent: agent.get_action([env.observation_space.sample()], deterministic=False))
-        second.learn(steps)
-        tf1rl.evaluate(first, env, episodes=1)  # in the very object that it trains in
-    second.close()
-    assert_same_variables(first.learn(200).policy.variables, alone)
-
-
-@pytest.mark.parametrize("algorithm", [*ALGORITHMS, QuantileDQN])
-def test_the_graph_never_grows(algorithm, tmp_path):
-    agent = small(algorithm, save_path=tmp_path, eval_every=100, eval_episodes=1)
-    count = len(agent.graph.get_operations())
-    agent.learn(150).load_model()
-    agent.learn(300).save_model()
-    tf1rl.evaluate(agent, episodes=1, deterministic=False)
-    assert len(agent.graph.get_operations()) == count
 
 
 def test_callbacks_see_every_step_and_can_stop(capsys):

@@ -4,10 +4,12 @@ import dataclasses
 
 import numpy as np
 import pytest
-from helpers import ALGORITHMS, assert_same_logs, assert_same_variables, small
+from helpers import ALGORITHMS, assert_same_logs, assert_same_variables, long, quick_only, small
 
 import tf1rl
-from algos import DDPG, DQN, DRQN, PPO, Keypoint
+from algos import DDPG, DQN, DRQN, PPO, TRPO, Keypoint
+
+pytestmark = pytest.mark.usefixtures("empty_curves")
 
 HOOKS = {
     *("_build_network", "_build_algorithm", "_prepare", "_encode", "_hidden_layers", "_schedule", "_minimize"),
@@ -37,7 +39,7 @@ def private_names(owner):
     return {name for name in owner if name.startswith("_") and "__" not in name and name != "_abc_impl"}
 
 
-@pytest.mark.parametrize("algorithm", [DQN, DRQN, PPO, DDPG])
+@pytest.mark.parametrize("algorithm", [DQN, long(DRQN), PPO, DDPG])
 def test_a_subclass_that_sets_private_names_for_its_own_ends_trains_and_resumes(algorithm, tmp_path):
     class Own(algorithm):
         def __init__(self, *arguments, **keywords):
@@ -69,7 +71,7 @@ def test_the_parents_have_only_hooks_and_one_prefix(cls):
     assert {name for name in private_names(dir(cls)) if not name.startswith("_tf1rl")} <= HOOKS
 
 
-@pytest.mark.parametrize("algorithm", [*ALGORITHMS, Keypoint])
+@pytest.mark.parametrize("algorithm", quick_only([DQN, TRPO], [*ALGORITHMS, Keypoint]))
 def test_an_agent_has_one_private_attribute(algorithm):
     with small(algorithm) as agent:
         assert private_names(vars(agent)) == {"_tf1rl"}

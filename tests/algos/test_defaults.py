@@ -1,7 +1,7 @@
 """With no settings, each algorithm learns its default task."""
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, quick_only
 
 import algos
 import tf1rl
@@ -9,7 +9,6 @@ from tf1rl.agents.registry import find_algorithm
 
 GOALS = {"CartPole-v1": 475, "Pendulum-v1": -180, "tf1rl/CartPoleNoVelocity-v1": 300, "tf1rl/Catch-v0": 0.8}
 SCRIPTS = sorted(script.stem.removeprefix("run_") for script in ROOT.glob("run_*.py"))
-SLOW = {"drqn", "keypoint", "rainbow"}
 
 
 def test_every_algorithm_has_a_script():
@@ -17,7 +16,7 @@ def test_every_algorithm_has_a_script():
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.long] * (name in SLOW)) for name in SCRIPTS])
+@pytest.mark.parametrize("name", quick_only(["dqn", "ppo"], SCRIPTS))
 def test_the_default_run_solves_its_task(name):
     with find_algorithm(name)(quiet=True, eval_every=0) as agent:
         assert tf1rl.evaluate(agent.learn(), episodes=100).mean_return >= GOALS[agent.env_name]

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
-from helpers import assert_close, rows, run_python, set_variables, small
+from helpers import assert_close, rows, set_variables, small
+from processes import run_forked
 from toy_envs import Constant, Counter, Match
 
 import tf1rl
@@ -88,7 +89,7 @@ def test_statistics_are_saved_and_frozen_in_evaluation(tmp_path):
     counts = [played.variables["observation_statistics/count"] for played in (agent.policy, policy)]
     assert counts == [count, count] == [480, 480]
     program = "import tf1rl; print(tf1rl.load('.').get_action([[1000], [1001]]).tolist())"
-    assert run_python("-c", program, cwd=tmp_path).stdout.strip() == "[0, 1]"
+    assert run_forked("-c", program, cwd=tmp_path).stdout.strip() == "[0, 1]"
 
 
 def test_box_actions_start_within_their_bounds():

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from gymnasium import spaces
-from helpers import ROOT
+from helpers import ROOT, long
 from toy_envs import Match
 
 import tf1rl
@@ -66,14 +66,19 @@ def test_updates_agree(case, tmp_path):
     assert largest_distance(case, tmp_path) < (1e-3 if case.startswith("trpo") else 1e-5)
 
 
-def test_only_sacs_value_network_shows_the_fault_that_the_recorder_mends(tmp_path):
+def test_only_sacs_value_network_shows_the_fault_that_the_recorder_patches(tmp_path):
     first, _ = distances("sac-unmended", tmp_path)
     assert {name.split("/")[0] for name, distance in first.items() if distance >= 1e-5} == {"value"}
 
 
 @pytest.mark.parametrize(
     ("case", "change"),
-    [("td3", {"policy_delay": 3}), ("sac", {"tau": 0.2}), ("ppo", {"value_coef": 0.5}), ("trpo", {"cg_damping": 0.2})],
+    [
+        long("td3", {"policy_delay": 3}),
+        long("sac", {"tau": 0.2}),
+        ("ppo", {"value_coef": 0.5}),
+        long("trpo", {"cg_damping": 0.2}),
+    ],
 )
 def test_a_small_difference_would_show(case, change, tmp_path):
     assert largest_distance(case, tmp_path, **change) > (1e-3 if case == "trpo" else 1e-5)

@@ -3,7 +3,8 @@ import shlex
 
 import pytest
 import yaml
-from helpers import ROOT, SMALL, as_flags, run_python
+from helpers import ROOT, SMALL, as_flags
+from processes import run_forked, run_python
 
 from tf1rl.cli import main
 
@@ -118,8 +119,9 @@ def test_eval_options(capsys, tmp_path):
     assert len(imageio.mimread(tmp_path / "new/a.mp4")) == result["mean_return"] + 1
 
 
+@pytest.mark.long
 def test_the_example_algorithm_learns_and_plays_without_its_code(tmp_path, capsys):
     assert main(["train", f"{ROOT / 'examples' / 'quantile_dqn.py'}:QuantileDQN", "--quiet"]) == 0
-    played = run_python("-m", "tf1rl", "eval", "runs/quantiledqn-CartPole-v1-seed0", "--json", "--best", cwd=tmp_path)
+    played = run_forked("-m", "tf1rl", "eval", "runs/quantiledqn-CartPole-v1-seed0", "--json", "--best", cwd=tmp_path)
     assert json.loads(played.stdout)["mean_return"] >= 475
     assert played.stderr == ""

@@ -7,9 +7,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import run_python, snapshot
+from helpers import snapshot
 from log_helpers import OLD_LOGS, saved_again, write, write_monitor, write_run
 from matplotlib.image import imread
+from processes import run_python
 from scipy import stats
 
 from tf1rl.cli import main

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import rows, run_python, snapshot
+from helpers import rows, snapshot
+from processes import run_python
 
 from tf1rl.cli import main
 from tf1rl.experiments.papers.presets import Task, all_papers

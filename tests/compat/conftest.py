@@ -1,7 +1,7 @@
 import textwrap
 
 import pytest
-from helpers import run_python
+from processes import run_python
 
 
 @pytest.fixture

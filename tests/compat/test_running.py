@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from helpers import ROOT, run_python, snapshot
+from helpers import ROOT, snapshot
+from processes import run_python
 
 from tf1rl import cli
 

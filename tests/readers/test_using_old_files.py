@@ -11,7 +11,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 import tf_slim as slim
 from gymnasium import spaces
-from helpers import assert_close, assert_same_variables, rows, run_python, small
+from helpers import assert_close, assert_same_variables, long, rows, small
+from processes import run_python
 from toy_envs import Constant, Match
 
 import tf1rl
@@ -19,6 +20,8 @@ from algos import A2C, C51, DDPG, DQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
 from examples.slim_network import features
 from tf1rl import ops
 from tf1rl.cli import main
+
+pytestmark = pytest.mark.usefixtures("empty_curves")
 
 
 def corpus_path(name):
@@ -154,14 +157,17 @@ assert "tf1rl" not in sys.modules
 @pytest.mark.parametrize(
     ("algorithm", "name"),
     [
-        *((DQN, name) for name in ("sb-dqn", "sb-dqn-cnn", "deepq-dict", "deepq-conv-only")),
-        *((PPO, name) for name in ("sb-ppo2-normalized", "sb-a2c-shared", "sb-acer", "ppo2-dict", "ppo2-cnn")),
-        *((DDPG, name) for name in ("sb-ddpg", "sb-td3", "sb-sac")),
-        *((TD3, name) for name in ("sb-td3", "sb-sac")),
-        (SAC, "sb-sac"),
-        (A2C, "sb-a2c-shared"),
-        (TRPO, "sb-trpo"),
-        (VPG, "ppo2-dict"),
+        *((DQN, name) for name in ("sb-dqn", "deepq-dict", "deepq-conv-only")),
+        *((PPO, name) for name in ("sb-ppo2-normalized", "sb-a2c-shared")),
+        *((DDPG, name) for name in ("sb-ddpg", "sb-sac")),
+        long(DQN, "sb-dqn-cnn"),
+        *(long(PPO, name) for name in ("sb-acer", "ppo2-dict", "ppo2-cnn")),
+        long(DDPG, "sb-td3"),
+        *(long(TD3, name) for name in ("sb-td3", "sb-sac")),
+        long(SAC, "sb-sac"),
+        long(A2C, "sb-a2c-shared"),
+        long(TRPO, "sb-trpo"),
+        long(VPG, "ppo2-dict"),
     ],
 )
 def test_init_from_takes_architecture_weights_and_statistics(algorithm, name, recorded, folder):
@@ -262,6 +268,7 @@ def test_init_from_refuses_before_anything_is_written(algorithm, name, settings,
         (A2C, "sb-a2c-acrobot", -100),
     ],
 )
+@pytest.mark.long
 def test_a_zoo_agent_trains_on(algorithm, name, still_good, folder):
     old = tf1rl.evaluate(tf1rl.load(corpus_path(name)), episodes=10, seed=1_000_000)
     with algorithm(save_path=folder, init_from=corpus_path(name), quiet=True) as agent:

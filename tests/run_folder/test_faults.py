@@ -17,9 +17,11 @@ from toy_envs import Faulty
 import tf1rl
 from algos import DQN, PPO
 
+pytestmark = pytest.mark.usefixtures("empty_curves")
+
 
 def make(path, **settings):
-    return small(DQN, save_path=path, **{"horizon": 200, "save_every": 50, "xla": False, **settings})
+    return small(DQN, save_path=path, **{"horizon": 200, "save_every": 50, **settings})
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +150,7 @@ def test_a_full_disk_at_each_file_operation_of_a_save(folder, monkeypatch, capsy
 @pytest.mark.parametrize("algorithm", [DQN, PPO])
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_fault_stops_with_its_cause_and_leaves_the_last_good_checkpoint(algorithm, fault, cause, folder):
-    options = {"env": "toy_envs:Faulty", "env_kwargs": {"fault": fault}, "save_every": 100, "xla": False}
+    options = {"env": "toy_envs:Faulty", "env_kwargs": {"fault": fault}, "save_every": 100}
     agent = small(algorithm, save_path=folder, **options)
     good = {}
     with pytest.raises(tf1rl.Error, match=f"{cause}.*last good checkpoint is at step 100"):

@@ -8,18 +8,8 @@ import time
 
 import numpy as np
 import pytest
-from helpers import (
-    EXAMPLE,
-    ROOT,
-    as_flags,
-    assert_same_run,
-    newest_step,
-    run_python,
-    small_settings,
-    snapshot,
-    start_python,
-    wait_until,
-)
+from helpers import EXAMPLE, ROOT, as_flags, assert_same_run, newest_step, small_settings, snapshot
+from processes import run_forked, running, start_python, wait_until
 
 import tf1rl
 from algos import DQN
@@ -36,15 +26,12 @@ def command(algorithm, **settings):
 def stop_after_a_save(arguments, folder, number, delay=0.0, meanwhile=lambda: None):
     """Start a run, and signal it once it has saved something new. Returns its status and what it said."""
     saved = max(newest_step(folder), 0)
-    with start_python("-m", "tf1rl", *arguments, "--save-path", folder, cwd=folder.parent) as process:
-        try:
-            wait_until(lambda: newest_step(folder) > saved, process)
-            meanwhile()
-            time.sleep(delay)
-            process.send_signal(number)
-            _, said = process.communicate(timeout=200)
-        finally:
-            process.kill()
+    with running("-m", "tf1rl", *arguments, "--save-path", folder, cwd=folder.parent) as process:
+        wait_until(lambda: newest_step(folder) > saved, process)
+        meanwhile()
+        time.sleep(delay)
+        process.send_signal(number)
+        _, said = process.communicate(timeout=200)
     return process.returncode, said
 
 
@@ -72,11 +59,13 @@ def survives_every_signal(arguments, tmp_path, capsys):
 
 @posix_only
 def test_ctrl_c_sigterm_and_kill(tmp_path, capsys):
-    survives_every_signal(command("dqn", steps=40_000, save_every=2000, log_every=500), tmp_path, capsys)
+    survives_every_signal(command("dqn", steps=20_000, save_every=1000, log_every=500), tmp_path, capsys)
 
 
 CLASSIC = {"steps": 40_000, "save_every": 2000, "log_every": 300, "eval_every": 5000, "eval_episodes": 2}
+CLASSIC["xla"] = True
 PONG = {"env": "PongNoFrameskip-v4", "steps": 4000, "save_every": 700, "hidden": (512,), "eval_episodes": 1}
+PONG["xla"] = True
 DQN_OPTIONS = {"double": True, "dueling": True, "noisy": True, "n_step": 3, "prioritized": True, "buffer_size": 3000}
 PPO_OPTIONS = {"normalize_observations": True, "normalize_rewards": True, "target_kl": 0.01, "value_clip_range": 0.2}
 
@@ -141,7 +130,7 @@ def test_a_live_process_keeps_its_folder_and_a_dead_one_does_not(tmp_path):
 @posix_only
 def test_an_environment_that_kills_the_process_is_located(tmp_path):
     arguments = command("dqn", env="toy_envs:Faulty", env_kwargs="fault=abort", save_every=100, save_path="run")
-    said = run_python("-m", "tf1rl", *arguments, cwd=tmp_path, status=-signal.SIGABRT).stderr
+    said = run_forked("-m", "tf1rl", *arguments, cwd=tmp_path, status=-signal.SIGABRT).stderr
     assert "Aborted" in said
     assert "toy_envs.py" in said
     assert tf1rl.load(tmp_path / "run").variables["global_step"] == 100
@@ -154,6 +143,7 @@ def test_a_fault_exits_with_status_1_and_the_environments_lines(tmp_path, capsys
     assert "the simulator is on fire. The last good checkpoint is at step 0." in said.splitlines()[-1]
 
 
+@pytest.mark.long
 def test_a_notebook(tmp_path, monkeypatch):
     from jupyter_client.manager import KernelManager
 

@@ -1,4 +1,4 @@
-"""A run that is stopped and resumed equals an unbroken one."""
+"""What a resumed run keeps, what it refuses, and what it says."""
 
 import json
 import os
@@ -11,85 +11,30 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from helpers import ROOT, RecurrentPPO, assert_close, assert_same_logs, assert_same_variables, rows, small, snapshot
+from helpers import (
+    ROOT,
+    assert_close,
+    assert_same_logs,
+    assert_same_variables,
+    at,
+    interrupt,
+    rows,
+    small,
+    snapshot,
+)
 from toy_envs import Constant, Unrepeatable
 
 import tf1rl
-from algos import A2C, C51, DDPG, DQN, DRQN, PPO, SAC, TD3, TRPO, VPG, Rainbow
-from examples.quantile_dqn import QuantileDQN
+from algos import DDPG, DQN, PPO
 from examples.slim_network import features
 from tf1rl import nn
 from tf1rl.agents.agent import parts_of
 from tf1rl.agents.registry import find_algorithm
 from tf1rl.training import collector
 
+pytestmark = pytest.mark.usefixtures("empty_curves")
+
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
-PONG = {"env": "PongNoFrameskip-v4", "screen_size": 36, "batch_size": 8}
-CASES = {
-    "dqn": (DQN, {"eval_every": 60, "eval_episodes": 2, "final_learning_rate": 1e-4, "exploration_fraction": 1}),
-    "dqn-options": (
-        DQN,
-        {"double": True, "dueling": True, "noisy": True, "n_step": 3, "prioritized": True, "n_envs": 3},
-    ),
-    "dqn-lunarlander": (
-        DQN,
-        {"env": "LunarLander-v3", "noisy": True, "noisy_kind": "independent", "gradient_steps": 3},
-    ),
-    "dqn-pong": (DQN, {**PONG, "n_envs": 2, "n_step": 2, "prioritized": True}),
-    "ppo": (PPO, {"n_envs": 3, "target_kl": 0.001, "value_clip_range": 0.2, "final_clip_range": 0.1}),
-    "ppo-pendulum": (PPO, {"env": "Pendulum-v1", "normalize_observations": True, "normalize_rewards": True}),
-    "ppo-lunarlander": (PPO, {"env": "LunarLanderContinuous-v3", "n_envs": 2, "network": features}),
-    "ppo-pong": (PPO, PONG),
-    "ddpg": (DDPG, {"network": features}),
-    "ddpg-ou": (DDPG, {"env": "LunarLanderContinuous-v3", "noise": "ou", "n_envs": 2}),
-    "ddpg-parameter": (DDPG, {"noise": "parameter", "layer_norm": True}),
-    "drqn": (DRQN, {"n_envs": 2, "burn_in": 2, "eval_every": 60, "eval_episodes": 2}),
-    "ppo-recurrent": (RecurrentPPO, {"env": "MiniGrid-Empty-Random-5x5-v0", "n_envs": 2}),
-    "c51": (C51, {"optimizer": "centered_rmsprop", "eval_every": 60, "eval_episodes": 2, "eval_stochastic": True}),
-    "rainbow": (Rainbow, {"n_envs": 2}),
-    "vpg": (VPG, {"n_envs": 2}),
-    "a2c": (A2C, {"n_envs": 3, "normalize_rewards": True}),
-    "trpo": (TRPO, {"env": "Pendulum-v1", "normalize_observations": True}),
-    "td3": (TD3, {"policy_delay": 3, "random_steps": 90}),
-    "sac": (SAC, {"gradient_steps": 2, "n_step": 2, "prioritized": True}),
-    "example": (QuantileDQN, {"n_envs": 2}),
-}
-
-
-def at(step, action):
-    return lambda agent: action(agent) if step <= agent.steps < step + agent.settings.n_envs else None
-
-
-def interrupt(agent):
-    signal.raise_signal(signal.SIGINT)
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_stopped_killed_moved_and_extended_equals_unbroken(case, tmp_path, folder, capsys):
-    algorithm, settings = CASES[case]
-
-    def make(path):
-        return small(algorithm, save_path=path, horizon=300, save_every=100, **settings)
-
-    with make(tmp_path / "unbroken") as unbroken:
-        expected = unbroken.learn(300).policy.variables
-
-    with make(tmp_path / "first") as agent, pytest.raises(KeyboardInterrupt):
-        agent.learn(270, at(77, interrupt))
-    with make(shutil.move(tmp_path / "first", tmp_path / "second")) as agent:
-        assert agent.steps in (77, 78)
-
-        def copy_as_a_kill_leaves_it(agent):
-            agent.writer.flush()
-            shutil.copytree(agent.save_path, folder, ignore=shutil.ignore_patterns(".lock"))
-            return False
-
-        agent.learn(270, at(260, copy_as_a_kill_leaves_it))
-    with make(folder) as agent:
-        assert agent.steps in (200, 201)
-        assert_same_variables(agent.learn(271).learn(300).policy.variables, expected)
-    assert_same_logs(folder, tmp_path / "unbroken")
-    assert "cannot be replayed" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from helpers import quick_only
 
 from tf1rl.agents.agent import parts_of
 from tf1rl.agents.registry import find_algorithm
@@ -79,9 +80,7 @@ def test_a_preset_has_the_published_figures(name):
     assert [task.score for task in paper.tasks] == scores
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.long] * name.endswith("atari")) for name in PAPERS]
-)
+@pytest.mark.parametrize("name", quick_only(["a2c-classic"], PAPERS))
 def test_a_preset_trains(name):
     paper = PAPERS[name]
     pytest.importorskip({"atari": "ale_py", "mujoco": "mujoco"}.get(name.rpartition("-")[2], "gymnasium"))

@@ -8,7 +8,8 @@ import sys
 
 import psutil
 import pytest
-from helpers import SMALL, as_flags, assert_same_run, newest_step, run_python, start_python, wait_until
+from helpers import SMALL, as_flags, assert_same_run, newest_step
+from processes import run_forked, run_python, start_python, wait_until
 from sweep_helpers import BrakedSweep, alone
 
 from algos import PPO
@@ -59,6 +60,7 @@ def processes_of(cluster):
     return [process for worker in workers_of(cluster) for process in (worker, *worker.children(recursive=True))]
 
 
+@pytest.mark.long
 def test_a_killed_worker_changes_no_result_even_without_shared_files(cluster, tmp_path):
     code = tmp_path / "my code"
     code.mkdir()
@@ -97,10 +99,11 @@ def test_a_lost_node_changes_no_result(tmp_path):
     sweep.assert_ended_as_alone()
 
 
+@pytest.mark.long
 def test_environments_in_actors_change_no_result(cluster, tmp_path):
     settings = {"env": "toy_envs:Recall", "steps": 192, "n_envs": 3, "xla": False}
     flags = as_flags({**SMALL["PPO"], **settings, "env_workers": 2, "ray": cluster.address, "save_path": "run"})
-    assert "steps go through Ray" not in run_python("-m", "tf1rl", "train", "ppo", *flags, cwd=tmp_path).stderr
+    assert "steps go through Ray" not in run_forked("-m", "tf1rl", "train", "ppo", *flags, cwd=tmp_path).stderr
     assert_same_run(tmp_path / "run", alone(PPO, tmp_path / "alone", **settings))
     assert cluster.address not in (tmp_path / "run/config.yml").read_text()
 

@@ -5,14 +5,7 @@ import signal
 
 import psutil
 import pytest
-from helpers import (
-    EXAMPLE,
-    SMALL,
-    as_flags,
-    assert_same_run,
-    newest_step,
-    snapshot,
-)
+from helpers import EXAMPLE, SMALL, as_flags, assert_same_run, newest_step, snapshot
 from sweep_helpers import BrakedSweep, alone
 
 from algos import DQN, PPO
