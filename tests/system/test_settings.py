@@ -1,4 +1,6 @@
-from dataclasses import dataclass
+import pydoc
+import re
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ import pytest
 import tf1rl
 from algos import DDPG, DQN, DRQN, PPO, Keypoint
 from tf1rl.envs.ids import current_id
-from tf1rl.system.settings import declared, read_all
+from tf1rl.system.settings import declared, description_of, read_all
 from tf1rl.system.yaml_files import read_mapping
 
 KNOWN = declared(DQN.Settings)
@@ -131,3 +133,53 @@ def test_every_preset_is_valid_and_every_setting_has_help(algorithm):
         assert name in ("atari", "minigrid", "procgen") or current_id(name) == name
         values = read_all(preset, known, name)
         assert vars(algorithm.Settings(**values)).items() >= values.items()
+
+
+def test_help_lists_the_settings_with_their_defaults():
+    text = pydoc.render_doc(PPO, renderer=pydoc.plaintext)
+    assert "Proximal policy optimisation" in text
+    assert re.search(r"clip_range=0.2 +how far the probability ratio may move from 1", text)
+    assert re.search(r"learning_rate=0.0003 +the optimiser's rate", text)  # PPO's default, with the inherited help
+    assert sorted(re.findall(r"^    (\w+)=", PPO.__doc__, re.M)) == sorted(declared(PPO.Settings))
+
+
+def test_help_on_a_subclass_has_its_own_settings_once_and_the_nearest_description():
+    class Bare(PPO):
+        @dataclass
+        class Settings(PPO.Settings):
+            bonus: float = tf1rl.setting(0.5, "weight of the bonus")
+            options: dict = field(default_factory=dict)
+            clip_range: float = 0.3
+
+    class Described(Bare):
+        """My own PPO.
+
+        It has a bonus.
+        """
+
+    assert description_of(Bare) == description_of(PPO)
+    assert description_of(PPO).startswith("Proximal policy optimisation")
+    assert description_of(Described) == "My own PPO.\n\nIt has a bonus."
+    for cls in (Bare, Described):
+        assert re.search(r"Bare settings:\n +bonus=0.5 +weight of the bonus\n +options=\{\}\n", cls.__doc__)
+        assert re.findall(r" clip_range=(\S+)", cls.__doc__) == ["0.3"]
+    assert "bonus=" not in PPO.__doc__
+
+
+def test_faulty_settings_are_reported_by_the_constructor_and_not_by_the_class_statement():
+    class Undecorated(PPO):
+        """It lacks the decorator."""
+
+        class Settings(PPO.Settings):
+            bonus: float = 0.5
+
+    class Misspelt(PPO):
+        @dataclass
+        class Settings(PPO.Settings):
+            bonus: "flaot" = 0.5  # noqa: F821
+
+    assert Undecorated.__doc__ == "It lacks the decorator."
+    with pytest.raises(tf1rl.Error, match="needs the @dataclass decorator"):
+        Undecorated()
+    with pytest.raises(NameError, match="flaot"):
+        Misspelt()

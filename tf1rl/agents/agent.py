@@ -1,5 +1,6 @@
 """Agent: a Base with an environment, settings, ``get_action`` and ``learn``."""
 
+import contextlib
 import functools
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +28,7 @@ from tf1rl.replay import UniformReplay
 from tf1rl.run_folder.folder import RunFolder
 from tf1rl.system.files import PathLike, absolute
 from tf1rl.training.loops.base import Loop, LoopParts
+from tf1rl.system.settings import describe_settings, description_of
 from tf1rl.training.settings import AgentSettings
 
 Callback = Callable[[Any], object]
@@ -94,6 +96,11 @@ class Agent(Base):
         except BaseException:
             self._tf1rl.resources.close()
             raise
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        with contextlib.suppress(Exception):  # a faulty Settings is reported when an agent is made
+            cls.__doc__ = f"{description_of(cls)}\n\n{describe_settings(cls.Settings)}"
 
     def learn(self, steps: int | None = None, callback: Callback | None = None) -> "Agent":
         """Train until there have been ``steps`` environment steps in all, by default the setting of that name.

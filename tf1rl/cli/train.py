@@ -1,8 +1,6 @@
 """``tf1rl train``, and the ``run_*.py`` scripts."""
 
 import argparse
-import dataclasses
-import inspect
 import re
 import typing
 from collections.abc import Collection, Sequence
@@ -16,7 +14,7 @@ from tf1rl.errors import Error
 from tf1rl.layout import CURVE_FILE
 from tf1rl.run_folder.config import FORMAT_KEY, RunConfig
 from tf1rl.system.files import absolute, shown
-from tf1rl.system.settings import Setting, canonical, declared
+from tf1rl.system.settings import Setting, canonical, declared, defaults_of, description_of, sections
 from tf1rl.system.yaml_files import read_mapping
 
 FINAL_EPISODES = 20
@@ -77,7 +75,7 @@ def read_flags(parser: Parser, arguments: Sequence[str], keep_lists: Collection[
 
 
 def _parser(agent_class: Any, program: str) -> Parser:
-    purpose = (inspect.getdoc(agent_class) or "").partition("\n")[0]
+    purpose = description_of(agent_class).partition("\n")[0]
     order = "Later sources win: the defaults shown here, the environment's preset, --config, flags."
     parser = Parser(program, "[options]", f"{purpose} The same command again goes on with the run. {order}")
     parser.argument_default = argparse.SUPPRESS
@@ -99,27 +97,14 @@ def add_settings(parser: Parser, agent_class: Any, hidden: Collection[str] = ())
     add("--quiet", action="store_true", help="show no progress")
 
     settings = declared(agent_class.Settings)
-    defaults = {field.name: field.default for field in dataclasses.fields(agent_class.Settings)}
-    for title, names in _sections(agent_class.Settings).items():
+    defaults = defaults_of(agent_class.Settings)
+    for title, names in sections(agent_class.Settings).items():
         group = parser.add_argument_group(title)
         for name in names:
             if name in hidden:
                 add(f"--{name}", help=argparse.SUPPRESS)
             else:
                 _add_setting(group, settings[name], defaults[name])
-
-
-def _sections(settings_class: type) -> dict[str, list[str]]:
-    """Settings under the class that first declares them, the most specific class first."""
-    sections: dict[str, list[str]] = {}
-    for cls in settings_class.__mro__[:-1]:
-        inherited = {
-            field.name for parent in cls.__bases__ if parent is not object for field in dataclasses.fields(parent)
-        }
-        if own := [field.name for field in dataclasses.fields(cls) if field.name not in inherited]:
-            owner = re.sub(r"(Agent)?\.?Settings$", "", cls.__qualname__).rpartition(".")[2]
-            sections.setdefault(f"{owner.replace('Policy', '-policy')} settings".strip(), []).extend(own)
-    return sections
 
 
 def _add_setting(group: Any, setting: Setting, default: Any) -> None:

@@ -1,6 +1,7 @@
 """Declaring settings, and reading their values as people type them in Python, in YAML and as flags."""
 
 import dataclasses
+import inspect
 import math
 import numbers
 import re
@@ -23,6 +24,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "
 _NONE_WORDS = ("none", "null", "~")
 _MULTIPLIERS = {"k": 1_000, "m": 1_000_000}
 _LARGEST_COUNT = 2**63 - 1
+_SETTINGS_HEADING = "The settings, as keywords, with the defaults that apply where no preset changes them:"
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,41 @@ def declared(settings_class: type) -> dict[str, Setting]:
         field.name: Setting(field.name, *_without_none(hints[field.name]), rules.get(field.name, Rules()))
         for field in dataclasses.fields(settings_class)
     }
+
+
+def sections(settings_class: type) -> dict[str, list[str]]:
+    """Settings under the class that first declares them, the most specific class first."""
+    sections: dict[str, list[str]] = {}
+    for cls in settings_class.__mro__[:-1]:
+        inherited = {
+            field.name for parent in cls.__bases__ if parent is not object for field in dataclasses.fields(parent)
+        }
+        if own := [field.name for field in dataclasses.fields(cls) if field.name not in inherited]:
+            owner = re.sub(r"(Agent)?\.?Settings$", "", cls.__qualname__).rpartition(".")[2]
+            sections.setdefault(f"{owner.replace('Policy', '-policy')} settings".strip(), []).extend(own)
+    return sections
+
+
+def defaults_of(settings_class: type) -> dict[str, Any]:
+    return {
+        field.name: field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        for field in dataclasses.fields(settings_class)
+    }
+
+
+def describe_settings(settings_class: type) -> str:
+    """Every setting with its default and its help, by section, to end a docstring with."""
+    settings, defaults = declared(settings_class), defaults_of(settings_class)
+    lines = [_SETTINGS_HEADING]
+    for title, names in sections(settings_class).items():
+        lines += ["", f"{title}:"]
+        lines += [f"    {f'{name}={defaults[name]!r}':<30}  {settings[name].rules.help}".rstrip() for name in names]
+    return "\n".join(lines)
+
+
+def description_of(cls: type) -> str:
+    """A class's docstring, or the one that it inherits, without what ``describe_settings`` has added."""
+    return (inspect.getdoc(cls) or "").partition(_SETTINGS_HEADING)[0].strip()
 
 
 def read_count(name: str, given: Any, least: int, most: int | None = None) -> int:
