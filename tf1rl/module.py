@@ -22,7 +22,10 @@ from tf1rl.system.files import absolute, shown
 
 
 class Module:
-    """A piece of graph, such as an actor, that a subclass builds in ``_build_graph`` under the scope ``name``."""
+    """A piece of graph, such as an actor, that a subclass builds in ``_build_graph`` under the scope ``name``.
+
+    ``args`` holds the numbers that ``optimize_op`` and ``l2_regularizer`` read. ``scope`` is the scope's full name.
+    """
 
     def __init__(
         self,
@@ -49,6 +52,7 @@ class Module:
             self._build_graph()
 
     def _build_graph(self) -> None:
+        """Build the module's variables and ops. A subclass defines it."""
         raise NotImplementedError(f"{type(self).__name__} must define _build_graph.")
 
     @contextlib.contextmanager
@@ -63,14 +67,17 @@ class Module:
 
     @property
     def global_variables(self) -> list[tf.Variable]:
+        """Its variables, with those of its optimisers."""
         return variables_under(self._graph, self.scope, f"{self.scope}_opt", *self._optimizer_scopes)
 
     @property
     def trainable_variables(self) -> list[tf.Variable]:
+        """Those of its variables that an optimiser trains."""
         return trainable_among(self.global_variables)
 
     @property
     def perturbable_variables(self) -> list[tf.Variable]:
+        """Its trainable variables without those of layer norms, for parameter noise."""
         return [variable for variable in self.trainable_variables if "LayerNorm" not in name_of(variable)]
 
     @property
@@ -81,14 +88,17 @@ class Module:
 
     @property
     def training(self) -> bool | tf.Tensor:
+        """The batch norms' mode: ``self._training``, which a subclass may set, or else False."""
         return getattr(self, "_training", False)
 
     @property
     def trainable(self) -> bool:
+        """Whether the layer helpers make trainable variables: ``self._trainable``, or else True."""
         return bool(getattr(self, "_trainable", True))
 
     @property
     def l2_regularizer(self) -> Regularizer:
+        """The regulariser of the layer helpers, weighted by ``args["weight_decay"]``."""
         weight_decay = self._number("weight_decay", 0.0)
         return lambda weights: weight_decay * tf.nn.l2_loss(weights) if weight_decay else None
 

@@ -49,12 +49,15 @@ class StochasticPolicy(Grouped, ABC):
         return self._act(observation, my_feed_dict or {})
 
     def log_prob(self, sampled_action: Any) -> tf.Tensor:
+        """The log-probability of actions under ``network``."""
         return self._grouped(tf.reduce_sum, self._log_prob(sampled_action))
 
     def prob(self, sampled_action: Any) -> tf.Tensor:
+        """The probability of actions under ``network``."""
         return self._grouped(tf.reduce_prod, self._prob(sampled_action))
 
     def log_prob_old(self, sampled_action: Any) -> tf.Tensor:
+        """The log-probability of actions under ``net_old``, which needs a ``weight_update`` other than 1."""
         return self._grouped(tf.reduce_sum, self._log_prob_old(sampled_action))
 
     def sync_weights(self) -> None:

@@ -11,7 +11,10 @@ from tf1rl.distributions.discrete import Bernoulli, Categorical, MultiCategorica
 
 
 def for_actions(space: spaces.Space[Any], output: tf.Tensor, logstd: tf.Tensor | None = None) -> Distribution:
-    """A policy from a layer with ``spaces.flatdim(space)`` outputs: logits, or for a Box the mean, with ``logstd``."""
+    """The usual distribution for an action space.
+
+    ``output`` has ``spaces.flatdim(space)`` columns: logits, or for a Box the mean, which needs ``logstd`` too.
+    """
     if isinstance(space, spaces.Discrete):
         return Categorical(output)
     if isinstance(space, spaces.MultiDiscrete):

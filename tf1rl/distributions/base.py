@@ -35,6 +35,7 @@ class Grouped:
 
     @property
     def group_ndims(self) -> int | tf.Tensor:
+        """How many of the batch's last axes count as one event."""
         return self._group_ndims
 
     def _grouped(self, reduce: Callable[..., tf.Tensor], elements: tf.Tensor) -> tf.Tensor:
@@ -44,7 +45,11 @@ class Grouped:
 
 
 class Distribution(Grouped, ABC):
-    """A batch of distributions. A sample has the shape ``[n_samples] + batch_shape + value_shape``."""
+    """A batch of distributions, and the parent of the other classes here.
+
+    It has ZhuSuan's interface, and adds ``fed_sample``, ``mode``, ``entropy`` and ``kl``. A sample has the shape
+    ``[n_samples] + batch_shape + value_shape``.
+    """
 
     def __init__(
         self,
@@ -73,18 +78,22 @@ class Distribution(Grouped, ABC):
 
     @property
     def batch_shape(self) -> tf.Tensor:
+        """The shape of the batch, as a tensor."""
         return tf.shape(self._parameter)[self._batch_axes]
 
     @property
     def value_shape(self) -> tf.Tensor:
+        """The shape of one value, as a tensor."""
         if None in self._value_shape:
             return tf.shape(self._parameter)[-len(self._value_shape) :]
         return tf.constant(self._value_shape, tf.int32)
 
     def get_batch_shape(self) -> tf.TensorShape:
+        """The static shape of the batch."""
         return self._parameter.shape[self._batch_axes]
 
     def get_value_shape(self) -> tf.TensorShape:
+        """The static shape of one value."""
         return tf.TensorShape(self._value_shape)
 
     def sample(self, n_samples: int | tf.Tensor | None = None) -> tf.Tensor:
@@ -108,9 +117,11 @@ class Distribution(Grouped, ABC):
         return self._grouped(tf.reduce_sum, self._log_prob(tf.convert_to_tensor(given, dtype_hint=self.dtype)))
 
     def prob(self, given: Any) -> tf.Tensor:
+        """The exponential of ``log_prob``."""
         return tf.exp(self.log_prob(given))
 
     def entropy(self) -> tf.Tensor:
+        """Entropies, summed over the last ``group_ndims`` axes."""
         return self._grouped(tf.reduce_sum, self._entropy())
 
     def kl(self, other: "Distribution") -> tf.Tensor:

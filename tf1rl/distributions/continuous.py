@@ -53,5 +53,5 @@ class Normal(Distribution):
         return tf.zeros_like(self.mean) + (self.logstd + _HALF_LOG_2PI + 0.5)
 
     def _kl(self, other: "Normal") -> tf.Tensor:
-        spread = (tf.square(self.std) + tf.square(self.mean - other.mean)) / tf.square(other.std)
-        return other.logstd - self.logstd + 0.5 * (spread - 1)
+        scaled_error = (tf.square(self.std) + tf.square(self.mean - other.mean)) / tf.square(other.std)
+        return other.logstd - self.logstd + 0.5 * (scaled_error - 1)

@@ -30,13 +30,13 @@ class Bernoulli(Distribution):
         return -self._expected_log_prob(tf.sigmoid(self.logits))
 
     def _kl(self, other: "Bernoulli") -> tf.Tensor:
-        return -self._entropy() - other._expected_log_prob(tf.sigmoid(self.logits))
+        return -self._entropy() - other._expected_log_prob(tf.sigmoid(self.logits))  # noqa: SLF001
 
     def _expected_log_prob(self, ones: tf.Tensor) -> tf.Tensor:
         return ones * tf.log_sigmoid(self.logits) + (1 - ones) * tf.log_sigmoid(-self.logits)
 
 
-class _OneOfMany(Distribution):
+class _CategoricalBase(Distribution):
     """A choice along the last axis of ``logits``."""
 
     def __init__(self, logits: Any, dtype: tf.DType, group_ndims: int | tf.Tensor, one_hot: bool) -> None:
@@ -49,20 +49,20 @@ class _OneOfMany(Distribution):
         super().__init__(dtype, self.logits, group_ndims, parameter_ndims=1, value_shape=value_shape)
 
     def mode(self) -> tf.Tensor:
-        return self._largest(self.logits)
+        return self._argmax(self.logits)
 
     def _sample(self, draw: Draw) -> tf.Tensor:
-        return self._largest(self.logits + draw(self.logits, "gumbel"))
+        return self._argmax(self.logits + draw(self.logits, "gumbel"))
 
-    def _largest(self, scores: tf.Tensor) -> tf.Tensor:
+    def _argmax(self, scores: tf.Tensor) -> tf.Tensor:
         index = tf.argmax(scores, axis=-1, output_type=tf.int32)
         return tf.cast(tf.one_hot(index, self.n_categories) if self._value_shape else index, self.dtype)
 
     def _entropy(self) -> tf.Tensor:
         return -self._expected_log_prob(tf.nn.softmax(self.logits))
 
-    def _kl(self, other: "_OneOfMany") -> tf.Tensor:
-        return -self._entropy() - other._expected_log_prob(tf.nn.softmax(self.logits))
+    def _kl(self, other: "_CategoricalBase") -> tf.Tensor:
+        return -self._entropy() - other._expected_log_prob(tf.nn.softmax(self.logits))  # noqa: SLF001
 
     def _expected_log_prob(self, weights: tf.Tensor) -> tf.Tensor:
         # A category that is masked with -inf has no weight, and must add 0 rather than NaN.
@@ -70,8 +70,8 @@ class _OneOfMany(Distribution):
         return tf.reduce_sum(weights * log_probs, axis=-1)
 
 
-class Categorical(_OneOfMany):
-    """One of ``n_categories``, as its index."""
+class Categorical(_CategoricalBase):
+    """A choice along the last axis of ``logits``, as its index."""
 
     def __init__(self, logits: Any, dtype: tf.DType = tf.int32, group_ndims: int | tf.Tensor = 0) -> None:
         super().__init__(logits, dtype, group_ndims, one_hot=False)
@@ -83,8 +83,8 @@ class Categorical(_OneOfMany):
         return tf.where_v2(is_category, log_prob, tf.constant(float("-inf"), self.param_dtype))
 
 
-class OnehotCategorical(_OneOfMany):
-    """One of ``n_categories``, as a one-hot vector."""
+class OnehotCategorical(_CategoricalBase):
+    """A choice along the last axis of ``logits``, as a one-hot vector."""
 
     def __init__(self, logits: Any, dtype: tf.DType = tf.int32, group_ndims: int | tf.Tensor = 0) -> None:
         super().__init__(logits, dtype, group_ndims, one_hot=True)
@@ -107,7 +107,7 @@ class MultiCategorical(Distribution):
         return tf.stack([choice.mode() for choice in self._choices], axis=-1)
 
     def _sample(self, draw: Draw) -> tf.Tensor:
-        return tf.stack([choice._sample(draw) for choice in self._choices], axis=-1)
+        return tf.stack([choice._sample(draw) for choice in self._choices], axis=-1)  # noqa: SLF001
 
     def _log_prob(self, given: tf.Tensor) -> tf.Tensor:
         return tf.add_n([choice.log_prob(given[..., place]) for place, choice in enumerate(self._choices)])
@@ -116,4 +116,5 @@ class MultiCategorical(Distribution):
         return tf.add_n([choice.entropy() for choice in self._choices])
 
     def _kl(self, other: "MultiCategorical") -> tf.Tensor:
-        return tf.add_n([ours.kl(theirs) for ours, theirs in zip(self._choices, other._choices, strict=True)])
+        pairs = zip(self._choices, other._choices, strict=True)  # noqa: SLF001
+        return tf.add_n([first.kl(second) for first, second in pairs])

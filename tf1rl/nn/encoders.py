@@ -37,7 +37,7 @@ class Encoder:
     hidden: tuple[int, ...] | None
     """The dense layers that follow by default, or None for the algorithm's own."""
     takes_codes: bool = False
-    """Whether bytes are numbers of categories, which must reach it unscaled."""
+    """Whether uint8 observations are category indices, which must reach it unscaled."""
 
 
 def choose_encoder(network: str | Callable[..., tf.Tensor]) -> Encoder:
@@ -60,8 +60,8 @@ def choose_encoder(network: str | Callable[..., tf.Tensor]) -> Encoder:
     return Encoder(build, hidden=())
 
 
-def _side_by_side(observation: Observation, training: bool, initializer: Initializer | None) -> tf.Tensor:
-    return _joined([flatten(part) for part in tf.nest.flatten(observation)])
+def _flatten_all(observation: Observation, training: bool, initializer: Initializer | None) -> tf.Tensor:
+    return _concatenated([flatten(part) for part in tf.nest.flatten(observation)])
 
 
 def _nature_cnn(
@@ -91,23 +91,23 @@ def _extractor(name: str, make: Callable[..., Any], channels_out: int) -> Encode
 def _on_images(
     observation: Observation, function: Callable[[tf.Tensor], tf.Tensor], name: str, smallest: int = 1
 ) -> tf.Tensor:
-    """Apply the function to each image. A Dict's other entries pass by it."""
+    """Apply the function to each image. A Dict's other entries are only flattened."""
     parts = tf.nest.flatten(observation)
     is_image = [part.shape.rank == 4 and min(part.shape.as_list()[1:3]) >= smallest for part in parts]
     if not any(is_image):
         shapes = ", ".join(str(tuple(part.shape.as_list()[1:])) for part in parts)
         size = f" of at least {smallest}x{smallest} pixels" if smallest > 1 else ""
         raise Error(f"{name} needs images{size}, but the observations are {shapes}.")
-    return _joined([flatten(function(x) if applies else x) for x, applies in zip(parts, is_image, strict=True)])
+    return _concatenated([flatten(function(x) if applies else x) for x, applies in zip(parts, is_image, strict=True)])
 
 
-def _joined(rows: list[tf.Tensor]) -> tf.Tensor:
+def _concatenated(rows: list[tf.Tensor]) -> tf.Tensor:
     return rows[0] if len(rows) == 1 else tf.concat(rows, axis=1)
 
 
 _CHANNELS_OUT = {"atari": 64, "procgen": 32, "minigrid": 24}
 ENCODERS = {
-    "mlp": Encoder(_side_by_side, hidden=None),
+    "mlp": Encoder(_flatten_all, hidden=None),
     "nature_cnn": Encoder(_nature_cnn, hidden=(512,)),
     "nature_cnn_same": Encoder(functools.partial(_nature_cnn, padding="same"), hidden=(256,)),  # baselines' deepq
     "impala": _extractor("impala", functools.partial(ImpalaExtractor, scale=1), 32),

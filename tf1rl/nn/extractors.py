@@ -60,7 +60,7 @@ class Extractor(Part, ABC):
         x = tf.convert_to_tensor(observations, dtype_hint=self.dtype_converted_obs)
         if not x.shape.is_compatible_with([None, *self._shape]):
             raise InvalidValue(f"This extractor was made for batches of {tuple(self._shape)}, but got {x.shape}.")
-        with self._in_scope():
+        with self.in_scope():
             grid = self._extract(tf.cast(tf.ensure_shape(x, [None, *self._shape]), self.dtype_converted_obs))
         return grid if self.features_learnable else tf.stop_gradient(grid)
 
@@ -171,9 +171,9 @@ class MiniGridBowExtractor(Extractor):
         embeddings = tf.get_variable(
             "embeddings", [words, self.channels_out], initializer=_unit_rows, trainable=self.features_learnable
         )
-        complaint = f"A bag of words takes codes from 0 to {self._value_max}, and an observation holds others."
+        message = f"A bag of words takes codes from 0 to {self._value_max}, and an observation holds others."
         is_in_range = tf.logical_and(tf.reduce_min(x) >= 0, tf.reduce_max(x) <= self._value_max)
-        with tf.control_dependencies([tf.Assert(is_in_range, [complaint])]):
+        with tf.control_dependencies([tf.Assert(is_in_range, [message])]):
             counts = tf.reshape(tf.one_hot(x, self._value_max + 1), [-1, words])
         # A product, since the gradient of a lookup would be a scatter, which is slower.
         return tf.reshape(counts @ embeddings, [-1, *self._shape[:2], self.channels_out])
@@ -198,8 +198,8 @@ class MiniGridMlpExtractor(Extractor):
 
     def _extract(self, x: tf.Tensor) -> tf.Tensor:
         for number, (width, activation) in enumerate(self._layers, 1):
-            start = tf.glorot_normal_initializer()
-            x = self._conv(x, f"conv{number}", width, 1, activation=activation, kernel_initializer=start)
+            initializer = tf.glorot_normal_initializer()
+            x = self._conv(x, f"conv{number}", width, 1, activation=activation, kernel_initializer=initializer)
         return x
 
 
@@ -217,7 +217,12 @@ TYPES: dict[str, Callable[..., Extractor]] = {
 
 
 class FeatureExtractor:
-    """The extractor that ``type_extractor`` names, with all of its attributes, and ``type_env``."""
+    """The extractor that ``type_extractor`` names, with all of its attributes, and ``type_env``.
+
+    It picks ``ImpalaExtractor``, ``MuZeroExtractor``, ``AtariExtractor`` or one of the three for MiniGrid by the words
+    in the name: ``procgen``, ``atari_muzero``, ``atari_full``, ``atari``, ``minigrid_bow``, ``minigrid_linear``,
+    ``minigrid_mlp`` or ``minigrid``.
+    """
 
     def __init__(
         self,

@@ -12,12 +12,18 @@ _CONTRIB_CORRECTION = 1.3 * 0.87962566103423978**2
 
 
 def xavier_initializer(uniform: bool = False, seed: int | None = None, dtype: tf.DType = tf.float32) -> Initializer:
-    """Weights with the variance ``2 / (fan_in + fan_out)``."""
+    """Weights with the variance ``2 / (fan_in + fan_out)``.
+
+    As in ``tf.contrib.layers``, and truncated normal unless ``uniform``.
+    """
     return _variance_scaling(1.0, "fan_avg", uniform, seed, dtype)
 
 
 def kaiming_initializer(uniform: bool = False, seed: int | None = None, dtype: tf.DType = tf.float32) -> Initializer:
-    """Weights with the variance ``2 / fan_in``."""
+    """Weights with the variance ``2 / fan_in``.
+
+    As in ``tf.contrib.layers``, and truncated normal unless ``uniform``.
+    """
     return _variance_scaling(2.0, "fan_in", uniform, seed, dtype)
 
 

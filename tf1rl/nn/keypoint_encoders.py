@@ -16,24 +16,27 @@ from tf1rl.nn.part import Part, conv2d, dense
 
 
 def conv_stack(
-    x: tf.Tensor, sizes: Sequence[tuple[int, int]], training: bool | tf.Tensor, first: int = 1, learns: bool = True
+    x: tf.Tensor, sizes: Sequence[tuple[int, int]], training: bool | tf.Tensor, first: int = 1, update_bn: bool = True
 ) -> tf.Tensor:
-    """For each ``(filters, stride)`` a 3x3 convolution, batch norm and ReLU. Unless it ``learns``, no average moves."""
+    """For each ``(filters, stride)`` a 3x3 convolution, batch norm and ReLU.
+
+    ``update_bn`` says whether this pass updates the batch norms' moving averages.
+    """
     for number, (filters, stride) in enumerate(sizes, first):
         x = conv2d(x, filters, 3, stride, name=f"conv{number}")
-        x = tf.nn.relu(batch_norm(x, training, trainable=learns, name=f"bn{number}"))
+        x = tf.nn.relu(batch_norm(x, training, trainable=update_bn, name=f"bn{number}"))
     return x
 
 
 class KptConvEncoder(Part):
-    """``[batch, height, width, channels]`` to ``[batch, agent_size]``."""
+    """PermaKey's convolutional encoder, from ``[batch, height, width, channels]`` to ``[batch, agent_size]``."""
 
     def __init__(self, feature_dim: int = 32, agent_size: int = 128, name: str | None = None) -> None:
         super().__init__(name)
         self.feature_dim, self.agent_size = feature_dim, agent_size
 
     def __call__(self, inputs: Any, training: bool | tf.Tensor = False) -> tf.Tensor:
-        with self._in_scope():
+        with self.in_scope():
             sizes = [(self.feature_dim, stride) for stride in (1, 1, 2, 1)]
             grid = conv_stack(tf.convert_to_tensor(inputs, tf.float32), sizes, training)
             return dense(layers.flatten(grid), self.agent_size, tf.nn.relu, name="dense")
@@ -43,20 +46,20 @@ class KptConvEncoder(Part):
 
 
 class PositionalEncoder(Part):
-    """Centres ``[batch, keypoints, 2]`` to ``[batch, keypoints, d_model]``."""
+    """PermaKey's encoder of keypoint centres, from ``[batch, keypoints, 2]`` to ``[batch, keypoints, d_model]``."""
 
     def __init__(self, d_model: int = 32, name: str | None = None) -> None:
         super().__init__(name)
         self.d_model = d_model
 
     def __call__(self, inputs: Any, training: bool | tf.Tensor = False) -> tf.Tensor:
-        with self._in_scope():
+        with self.in_scope():
             x = dense(tf.convert_to_tensor(inputs, tf.float32), 64, name="dense1")
             return dense(tf.nn.relu(batch_norm(x, training, name="bn1")), self.d_model, name="dense2")
 
 
 class NodeEncoder(Part):
-    """``[batch, features]`` to ``[batch, output_dim]``."""
+    """PermaKey's encoder of the graph's nodes, from ``[batch, features]`` to ``[batch, output_dim]``."""
 
     def __init__(self, output_dim: int = 128, name: str | None = None) -> None:
         super().__init__(name)
@@ -64,7 +67,7 @@ class NodeEncoder(Part):
 
     def __call__(self, inputs: Any, training: bool | tf.Tensor = False) -> tf.Tensor:
         x = tf.convert_to_tensor(inputs, tf.float32)
-        with self._in_scope():
+        with self.in_scope():
             for number in (1, 2):
                 x = dense(x, self.output_dim, name=f"dense{number}")
                 x = tf.nn.relu(batch_norm(x, training, name=f"bn{number}"))
@@ -79,7 +82,7 @@ class Graph(NamedTuple):
 
 
 class KptGnnEncoder(Part):
-    """Encodes, processes and decodes the complete graph of each sample's keypoints, self-edges included."""
+    """PermaKey's graph network, on the complete graph of each sample's keypoints, self-edges included."""
 
     def __init__(
         self, latent_size: int = 32, num_layers: int = 2, decoder_size: int = 64, name: str | None = None
@@ -94,13 +97,13 @@ class KptGnnEncoder(Part):
         return self.graph(inputs, num_processing_steps, training).nodes
 
     def graph(self, inputs: Any, num_processing_steps: int = 1, training: bool | tf.Tensor = False) -> Graph:
-        """The decoded nodes and edges. Of several rounds of processing, the first moves the batch norms' averages."""
+        """The decoded nodes and edges. Of several rounds of processing, only the first updates moving averages."""
         x = tf.convert_to_tensor(inputs, tf.float32)
         if x.shape.rank != 3 or None in x.shape.as_list()[1:]:
             raise InvalidValue(f"The graph encoder takes [batch, keypoints, features], but got {x.shape}.")
         count, size = x.shape.as_list()[1], self.latent_size
-        with self._in_scope():
-            # Every edge starts from zeros, so one stands for all.
+        with self.in_scope():
+            # Every edge starts from zeros, so one is encoded and then broadcast.
             edge = self._mlp(tf.zeros([1, size]), "encoder/edge", size, training)
             nodes = self._mlp(x, "encoder/node", size, training)
             edges = tf.zeros_like(tf.tile(nodes[:, None], [1, count, 1, 1])) + edge
@@ -112,19 +115,21 @@ class KptGnnEncoder(Part):
             edges = self._mlp(edges, "decoder/edge", self.decoder_size, training)
             return Graph(self._mlp(nodes, "decoder/node", self.decoder_size, training), edges)
 
-    def _pass_messages(self, nodes: tf.Tensor, edges: tf.Tensor, training: bool | tf.Tensor, learns: bool) -> Graph:
+    def _pass_messages(self, nodes: tf.Tensor, edges: tf.Tensor, training: bool | tf.Tensor, update_bn: bool) -> Graph:
         senders = tf.tile(nodes[:, None], [1, nodes.shape[1], 1, 1])
         receivers = tf.transpose(senders, [0, 2, 1, 3])
-        edges = self._mlp(tf.concat([edges, receivers, senders], 3), "edge", self.latent_size, training, learns)
+        edges = self._mlp(tf.concat([edges, receivers, senders], 3), "edge", self.latent_size, training, update_bn)
         incoming = tf.reduce_sum(edges, axis=2)
-        return Graph(self._mlp(tf.concat([incoming, nodes], 2), "node", self.latent_size, training, learns), edges)
+        return Graph(self._mlp(tf.concat([incoming, nodes], 2), "node", self.latent_size, training, update_bn), edges)
 
-    def _mlp(self, x: tf.Tensor, name: str, width: int, training: bool | tf.Tensor, learns: bool = True) -> tf.Tensor:
+    def _mlp(
+        self, x: tf.Tensor, name: str, width: int, training: bool | tf.Tensor, update_bn: bool = True
+    ) -> tf.Tensor:
         rows = tf.reshape(x, [-1, layers.channels(x)])
         with tf.variable_scope(name):
             for number in range(1, self.num_layers + 1):
-                start = tf.truncated_normal_initializer(stddev=layers.channels(rows) ** -0.5)
-                rows = layers.dense(rows, width, kernel_initializer=start, name=f"dense{number}")
+                initializer = tf.truncated_normal_initializer(stddev=layers.channels(rows) ** -0.5)
+                rows = layers.dense(rows, width, kernel_initializer=initializer, name=f"dense{number}")
                 sonnet: dict[str, Any] = {"momentum": 0.999, "epsilon": 1e-5, "debias": True}
-                rows = tf.nn.relu(batch_norm(rows, training, **sonnet, trainable=learns, name=f"bn{number}"))
+                rows = tf.nn.relu(batch_norm(rows, training, **sonnet, trainable=update_bn, name=f"bn{number}"))
         return tf.reshape(rows, [-1, *x.shape.as_list()[1:-1], width])

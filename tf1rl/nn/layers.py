@@ -28,7 +28,11 @@ def dense(
     name: str | None = None,
     reuse: bool | None = None,
 ) -> tf.Tensor:
-    """``activation(x @ kernel + bias)`` on the last axis."""
+    """``activation(x @ kernel + bias)`` on the last axis.
+
+    As in the convolutions, the variables have the names that ``tf.layers`` gave them. By default the kernel starts from
+    ``xavier_initializer()`` and the bias at 0.
+    """
     with layer_scope(name, "dense", reuse):
         shape = [channels(x), units]
         kernel, bias = _weights(shape, units, kernel_initializer, kernel_regularizer, trainable, bias_initializer)
@@ -81,9 +85,9 @@ def conv2d_transpose(
         for axis, size, step in zip((1, 2), window, steps, strict=True):
             side = x.shape.as_list()[axis] or tf.shape(x)[axis]
             sides.append(side * step + (max(size - step, 0) if padding == "VALID" else 0))
-        spread = tf.nn.conv2d_transpose(x, kernel, [tf.shape(x)[0], *sides, filters], [1, *steps, 1], padding)
-        spread.set_shape([None, *(side if isinstance(side, int) else None for side in sides), filters])
-        return activate(tf.nn.bias_add(spread, bias), activation)
+        upsampled = tf.nn.conv2d_transpose(x, kernel, [tf.shape(x)[0], *sides, filters], [1, *steps, 1], padding)
+        upsampled.set_shape([None, *(side if isinstance(side, int) else None for side in sides), filters])
+        return activate(tf.nn.bias_add(upsampled, bias), activation)
 
 
 def flatten(x: tf.Tensor) -> tf.Tensor:

@@ -1,12 +1,4 @@
-"""Dense layers with learned noise on their weights (Fortunato et al., arXiv 1706.10295).
-
-``noise`` says where a layer's noise comes from:
-
-- ``"graph"``: TensorFlow draws it on each run;
-- ``"fed"``: an agent feeds it, as with ``tf1rl.ops.fed_noise``;
-- a pair of tensors: ``(epsilon_w, epsilon_b)`` themselves;
-- ``None``: there is none, and the layer is its plain dense part.
-"""
+"""Dense layers with learned noise on their weights (Fortunato et al., arXiv 1706.10295)."""
 
 import math
 from collections.abc import Callable
@@ -35,7 +27,15 @@ def noisy_dense(
     name: str | None = None,
     reuse: bool | None = None,
 ) -> tf.Tensor:
-    """A noisy layer with an independent truncated normal, of deviation ``sigma``, for each weight."""
+    """A dense layer with learned noise: an independent truncated normal, of deviation ``sigma``, for each weight.
+
+    ``noise`` says where a layer's noise comes from:
+
+    - ``"graph"``: TensorFlow draws it on each run;
+    - ``"fed"``: an agent feeds it, as with ``tf1rl.ops.fed_noise``;
+    - a pair of tensors: ``(epsilon_w, epsilon_b)`` themselves;
+    - ``None``: there is none, and the layer is its plain dense part.
+    """
     initializer = kernel_initializer or xavier_initializer()
 
     def epsilons() -> Epsilons:
@@ -44,8 +44,8 @@ def noisy_dense(
 
     with layer_scope(name, "noisy", reuse):
         y = dense(x, units, kernel_initializer=initializer, kernel_regularizer=kernel_regularizer, trainable=trainable)
-        starts = initializer, tf.constant_initializer(sigma / math.sqrt(units))
-        return activate(_add_noise(x, y, starts, kernel_regularizer, trainable, noise, epsilons), activation)
+        initializers = initializer, tf.constant_initializer(sigma / math.sqrt(units))
+        return activate(_add_noise(x, y, initializers, kernel_regularizer, trainable, noise, epsilons), activation)
 
 
 def factorised_noisy_dense(
@@ -60,7 +60,10 @@ def factorised_noisy_dense(
     name: str | None = None,
     reuse: bool | None = None,
 ) -> tf.Tensor:
-    """The paper's factorised layer: one draw for each input and each output, and scales from ``sigma / √inputs``."""
+    """The factorised noisy layer of Fortunato et al. (arXiv 1706.10295). ``noise`` is as in ``noisy_dense``.
+
+    It makes one draw for each input and each output, and its scales start at ``sigma / √inputs``.
+    """
     inputs = channels(x)
     bound = 1 / math.sqrt(inputs)
 
@@ -69,15 +72,15 @@ def factorised_noisy_dense(
         per_input, per_output = tf.split(tf.sign(normal) * tf.sqrt(tf.abs(normal)), [inputs, units])
         return per_input[:, None] * per_output, per_output
 
-    def uniform_start(getter: Callable[..., tf.Variable], *args: object, **options: object) -> tf.Variable:
+    def uniform_getter(getter: Callable[..., tf.Variable], *args: object, **options: object) -> tf.Variable:
         return getter(*args, **{**options, "initializer": tf.random_uniform_initializer(-bound, bound)})
 
     with layer_scope(name, "noisy", reuse):
         # The paper draws the bias like the kernel, where every other layer here starts it at 0.
-        with tf.variable_scope(tf.get_variable_scope(), custom_getter=uniform_start, auxiliary_name_scope=False):
+        with tf.variable_scope(tf.get_variable_scope(), custom_getter=uniform_getter, auxiliary_name_scope=False):
             y = dense(x, units, kernel_regularizer=kernel_regularizer, trainable=trainable)
-        start = tf.constant_initializer(sigma * bound)
-        return activate(_add_noise(x, y, (start, start), kernel_regularizer, trainable, noise, epsilons), activation)
+        initializers = (tf.constant_initializer(sigma * bound),) * 2
+        return activate(_add_noise(x, y, initializers, kernel_regularizer, trainable, noise, epsilons), activation)
 
 
 def _add_noise(

@@ -15,7 +15,7 @@ Normalization = Callable[..., tf.Tensor]
 def layer_norm(
     x: tf.Tensor, *, trainable: bool = True, name: str | None = None, reuse: bool | None = None
 ) -> tf.Tensor:
-    """Standardise each sample over all of its axes, then scale and shift each channel."""
+    """Standardise each sample over all of its axes, then scale and shift each channel, as ``tf.contrib.layers`` did."""
     with layer_scope(name, "LayerNorm", reuse):
         beta = _per_channel("beta", x, 0.0, trainable)
         gamma = _per_channel("gamma", x, 1.0, trainable)
@@ -40,8 +40,8 @@ def batch_norm(
 ) -> tf.Tensor:
     """Standardise each channel by the batch's statistics in training, and by their moving averages otherwise.
 
-    The ops that move the averages go into the ``UPDATE_OPS`` collection. With ``debias``, as in Sonnet, the averages
-    owe nothing to their starting values once they have moved.
+    As in ``tf.layers``, the ops that update the averages go into the ``UPDATE_OPS`` collection. With ``debias``, as in
+    Sonnet, the averages no longer depend on their initial values after the first update.
     """
     with layer_scope(name, "batch_normalization", reuse):
         gamma = _per_channel("gamma", x, 1.0, trainable)
@@ -91,5 +91,5 @@ def accepted_flags(function: Callable[..., Any], training: bool | tf.Tensor, **o
     return {name: value for name, value in flags.items() if takes_any or name in parameters}
 
 
-def _per_channel(name: str, x: tf.Tensor, start: float, trainable: bool) -> tf.Variable:
-    return tf.get_variable(name, [channels(x)], initializer=tf.constant_initializer(start), trainable=trainable)
+def _per_channel(name: str, x: tf.Tensor, initial_value: float, trainable: bool) -> tf.Variable:
+    return tf.get_variable(name, [channels(x)], initializer=tf.constant_initializer(initial_value), trainable=trainable)

@@ -21,7 +21,7 @@ dense = functools.partial(layers.dense, kernel_initializer=xavier_initializer(un
 
 _OBJECT_KEY = re.compile(r"model/(.+)/\.ATTRIBUTES/VARIABLE_VALUE")
 # From the attribute paths of PermaKey's Keras and Sonnet modules to the scopes here.
-_OUR_WORDS = {
+_RENAMES = {
     r"^_(encoder|decoder)/_network/_(edge|node)_model/_model": r"\1/\2",
     r"^_interaction_core/_(edge|node)_block/_\w+_model": r"core/\1",
     r"\b(conv|dense|bn)_(\d)": r"\1\2",
@@ -39,7 +39,7 @@ _OUR_WORDS = {
 class Part:
     """Its first call makes its variables under ``name``, and later calls share them.
 
-    Without a name it takes its class's, as in ``node_encoder`` and then ``node_encoder_1``.
+    Without a name it uses that of its class, as in ``node_encoder`` and then ``node_encoder_1``.
     """
 
     def __init__(self, name: str | None = None) -> None:
@@ -65,7 +65,7 @@ class Part:
         if not self.global_variables:
             raise Error(f"Call this {type(self).__name__} first, so that it has variables to restore.")
         prefix = saving.find_checkpoints(absolute(path))[0]
-        values = self._from_original(restoring.renamed(restoring.read_variables(prefix), _our_name))
+        values = self._from_original(restoring.renamed(restoring.read_variables(prefix), _variable_name))
         restoring.assign(sess, self.global_variables, restoring.renamed(values, {"": self.scope}), prefix)
 
     def _from_original(self, values: restoring.Arrays) -> restoring.Arrays:
@@ -77,16 +77,17 @@ class Part:
         return values
 
     @contextlib.contextmanager
-    def _in_scope(self) -> Iterator[None]:
+    def in_scope(self) -> Iterator[None]:
+        """Enter its variable scope, with reuse from the second time on."""
         with tf.variable_scope(self._variable_scope, reuse=self._is_built or None):
             yield
         self._is_built = True
 
 
-def _our_name(key: str) -> str | None:
+def _variable_name(key: str) -> str | None:
     if (match := _OBJECT_KEY.fullmatch(key)) is None or ".OPTIMIZER_SLOT" in key:
         return None
     name = match[1]
-    for theirs, ours in _OUR_WORDS.items():
-        name = re.sub(theirs, ours, name)
+    for pattern, replacement in _RENAMES.items():
+        name = re.sub(pattern, replacement, name)
     return name

@@ -17,8 +17,9 @@ State: TypeAlias = tuple[tf.Tensor, tf.Tensor]
 def lstm(
     x: tf.Tensor, state: State, resets: tf.Tensor | None = None, *, name: str | None = None, reuse: bool | None = None
 ) -> tuple[tf.Tensor, State]:
-    """Run over ``[batch, time, features]`` from the state ``(h, c)``, and return every ``h`` and the last state.
+    """An LSTM with Keras's weights.
 
+    It runs over ``[batch, time, features]`` from the state ``(h, c)``, and returns every ``h`` and the last state.
     Where ``resets``, of the shape ``[batch, time]``, is true, that step starts from zeros.
     """
     x, h, c = (tf.convert_to_tensor(tensor, tf.float32) for tensor in (x, *state))
@@ -28,23 +29,23 @@ def lstm(
     with layer_scope(name, "lstm", reuse):
         kernel = tf.get_variable("kernel", [channels(x), 4 * units], initializer=xavier_initializer(uniform=True))
         recurrent = tf.get_variable("recurrent_kernel", [units, 4 * units], initializer=tf.orthogonal_initializer())
-        remembering = tf.constant_initializer(np.repeat([0.0, 1.0, 0.0, 0.0], units))
-        bias = tf.get_variable("bias", [4 * units], initializer=remembering)
-        # The inputs' share of all steps is one large product.
-        driven = tf.reshape(tf.reshape(x, [-1, channels(x)]) @ kernel + bias, [-1, length, 4 * units])
+        unit_forget_bias = tf.constant_initializer(np.repeat([0.0, 1.0, 0.0, 0.0], units))
+        bias = tf.get_variable("bias", [4 * units], initializer=unit_forget_bias)
+        # The inputs of all steps are projected in one large product.
+        projected = tf.reshape(tf.reshape(x, [-1, channels(x)]) @ kernel + bias, [-1, length, 4 * units])
         outputs = []
-        for time, drive in enumerate(tf.unstack(driven, axis=1)):
+        for time, step_input in enumerate(tf.unstack(projected, axis=1)):
             if resets is not None:
                 h, c = (tf.where_v2(resets[:, time, None], 0.0, part) for part in (h, c))
-            entry, forget, candidate, output = tf.split(drive + h @ recurrent, 4, axis=1)
-            c = tf.sigmoid(forget) * c + tf.sigmoid(entry) * tf.tanh(candidate)
-            h = tf.sigmoid(output) * tf.tanh(c)
+            input_gate, forget_gate, candidate, output_gate = tf.split(step_input + h @ recurrent, 4, axis=1)
+            c = tf.sigmoid(forget_gate) * c + tf.sigmoid(input_gate) * tf.tanh(candidate)
+            h = tf.sigmoid(output_gate) * tf.tanh(c)
             outputs.append(h)
         return tf.stack(outputs, axis=1), (h, c)
 
 
 class RecurrentQNet(Part):
-    """One LSTM cell and a linear head. Its state is ``(h, c)``, and zero at the start of an episode."""
+    """A Q-network of one ``lstm`` and a linear head. Its state is ``(h, c)``, and zero at the start of an episode."""
 
     def __init__(self, num_units: int, n_actions: int, name: str | None = None) -> None:
         super().__init__(name)
@@ -53,6 +54,7 @@ class RecurrentQNet(Part):
         """What ``step`` was last given."""
 
     def zero_state(self, batch_size: int | tf.Tensor) -> State:
+        """The state at the start of an episode."""
         return tf.zeros([batch_size, self.num_units]), tf.zeros([batch_size, self.num_units])
 
     def __call__(self, inputs: Any, state: State) -> tuple[tf.Tensor, State]:
@@ -62,7 +64,7 @@ class RecurrentQNet(Part):
 
     def unroll(self, inputs: Any, state: State, resets: tf.Tensor | None = None) -> tuple[tf.Tensor, State]:
         """The Q-values of ``[batch, time, features]``, and the last state. ``resets`` is as in ``lstm``."""
-        with self._in_scope():
+        with self.in_scope():
             outputs, state = lstm(inputs, state, resets, name="lstm")
             q_values = dense(tf.reshape(outputs, [-1, self.num_units]), self.n_actions, name="q_head")
         return tf.reshape(q_values, [-1, outputs.shape[1], self.n_actions]), state
@@ -70,8 +72,8 @@ class RecurrentQNet(Part):
     def step(
         self, inputs: Any, state: State, eps: float | tf.Tensor, stochastic: bool | tf.Tensor = True
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """``(actions, h, c)``. Each row acts at random with the chance ``eps``, from TensorFlow's generator."""
-        self.eps = eps = _chance("eps", eps)
+        """``(actions, h, c)``. Each row acts at random with probability ``eps``, from TensorFlow's generator."""
+        self.eps = eps = _probability("eps", eps)
         q_values, (h, c) = self(inputs, state)
         greedy = tf.argmax(q_values, axis=1)
         explores = tf.logical_and(stochastic, tf.random_uniform(tf.shape(greedy)) < eps)
@@ -82,12 +84,12 @@ def exploration_policy(
     num_iters: int, exp_fraction: float, final_eps: float, initial_eps: float = 1.0
 ) -> Callable[[int], float]:
     """Epsilon by step: a straight line to ``final_eps`` over the first ``exp_fraction`` of ``num_iters``."""
-    start, end = _chance("initial_eps", initial_eps), _chance("final_eps", final_eps)
+    start, end = _probability("initial_eps", initial_eps), _probability("final_eps", final_eps)
     length = int(exp_fraction * num_iters)
     return lambda step: start + step / length * (end - start) if step < length else end
 
 
-def _chance(name: str, value: Any) -> Any:
+def _probability(name: str, value: Any) -> Any:
     if tf.is_tensor(value):
         with tf.control_dependencies([tf.Assert((value >= 0) & (value <= 1), [f"{name} must lie in [0, 1]."])]):
             return tf.identity(value)

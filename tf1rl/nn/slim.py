@@ -1,4 +1,4 @@
-"""Mends tf-slim, whose ``batch_norm``, ``optimize_loss`` and others use names that TensorFlow 2 has moved."""
+"""Patches tf-slim, whose ``batch_norm``, ``optimize_loss`` and others use names that TensorFlow 2 has moved."""
 
 import functools
 import sys
@@ -20,7 +20,7 @@ _MOVED = {
 
 
 class _Overlay:
-    """A module or class as it is, but for a few attributes. Only tf-slim gets to see one."""
+    """A proxy for a module or class that overrides a few attributes. Only tf-slim sees one."""
 
     def __init__(self, original: ModuleType | type, **changed: Any) -> None:
         self._original = original

@@ -12,7 +12,11 @@ from tf1rl.nn.part import Part, conv2d
 
 
 class Keypoints(NamedTuple):
-    """``centers`` is ``[batch, keypoints, 2]``, as (y, x) in [-1, 1]. The other two are grids, of any sizes."""
+    """What a detector finds.
+
+    ``centers`` is ``[batch, keypoints, 2]``, as (y, x) in [-1, 1]. ``heatmaps`` and ``features`` are grids, of any
+    sizes.
+    """
 
     centers: tf.Tensor
     heatmaps: tf.Tensor
@@ -20,17 +24,17 @@ class Keypoints(NamedTuple):
 
     def masked_features(self, threshold: float) -> tf.Tensor:
         """The features where the heatmaps add up to the threshold, and zeros elsewhere."""
-        heat = tf.reduce_sum(self._heat_on_features(), axis=3, keepdims=True)
+        heat = tf.reduce_sum(self._resized_heatmaps(), axis=3, keepdims=True)
         return self.features * tf.cast(heat >= threshold, tf.float32)
 
     def pooled_features(self, threshold: float) -> tf.Tensor:
         """For each keypoint, the mean of the features where its heatmap reaches the threshold, or else zeros."""
-        _, height, width, count = (heat := self._heat_on_features()).shape.as_list()
+        _, height, width, count = (heat := self._resized_heatmaps()).shape.as_list()
         masks = tf.reshape(tf.cast(heat >= threshold, tf.float32), [-1, height * width, count])
         features = tf.reshape(self.features, [-1, height * width, self.features.shape[3]])
         return tf.matmul(masks, features, transpose_a=True) / tf.maximum(tf.reduce_sum(masks, axis=1), 1)[..., None]
 
-    def _heat_on_features(self) -> tf.Tensor:
+    def _resized_heatmaps(self) -> tf.Tensor:
         grid = self.features.shape.as_list()[1:3]
         if self.heatmaps.shape.as_list()[1:3] == grid:
             return self.heatmaps
@@ -48,26 +52,29 @@ class KeypointDetector(Protocol):
 
 
 class Transporter(Part):
-    """Learns keypoints by rebuilding a target frame from a source frame and the target's features at them."""
+    """A ``KeypointDetector`` (Kulkarni et al., arXiv 1906.11883).
+
+    It learns keypoints by reconstructing a target frame from a source frame and the target's features at them.
+    """
 
     def __init__(self, num_keypoints: int, gauss_std: float = 0.1, name: str | None = None) -> None:
         super().__init__(name)
         self.num_keypoints, self.gauss_std = num_keypoints, gauss_std
         with tf.variable_scope(self._variable_scope, auxiliary_name_scope=False):
-            self._features, self._keypointer, self._decoder = map(Part, ("features", "keypointer", "decoder"))
+            self._features, self._keypoint_net, self._decoder = map(Part, ("features", "keypointer", "decoder"))
 
     def __call__(self, frames: Any, training: bool | tf.Tensor = False, *, gauss_std: float | None = None) -> Keypoints:
         return self._detect(frames, training, gauss_std or self.gauss_std)
 
     def reconstruction(self, source: Any, target: Any, training: bool | tf.Tensor = False) -> tf.Tensor:
-        """The target, as rebuilt. Only the target's pass gets a gradient and moves the batch norms' averages."""
+        """The reconstructed target. Only the target's pass gets a gradient and updates the moving averages."""
         target = tf.convert_to_tensor(target, tf.float32)
         _, heat, features = self._detect(target, training, self.gauss_std)
-        _, source_heat, x = map(tf.stop_gradient, self._detect(source, training, self.gauss_std, learns=False))
+        _, source_heat, x = map(tf.stop_gradient, self._detect(source, training, self.gauss_std, update_bn=False))
         for keypoint in range(self.num_keypoints):
-            there, here = source_heat[..., keypoint, None], heat[..., keypoint, None]
-            x = (1 - there) * (1 - here) * x + here * features
-        with self._decoder._in_scope():
+            at_source, at_target = source_heat[..., keypoint, None], heat[..., keypoint, None]
+            x = (1 - at_source) * (1 - at_target) * x + at_target * features
+        with self._decoder.in_scope():
             x = conv_stack(x, [(128, 1), (128, 1)], training)
             x = tf2.image.resize(x, target.shape.as_list()[1:3])  # bilinear, between the pixels' centres
             x = conv2d(conv_stack(x, [(64, 1), (32, 1)], training, first=3), target.shape[3], 3, name="conv5")
@@ -76,19 +83,21 @@ class Transporter(Part):
     def loss(self, source: Any, target: Any, training: bool | tf.Tensor = False) -> tf.Tensor:
         return tf.reduce_mean(tf.square(self.reconstruction(source, target, training) - target))
 
-    def _detect(self, frames: Any, training: bool | tf.Tensor, std: float, learns: bool = True) -> Keypoints:
+    def _detect(self, frames: Any, training: bool | tf.Tensor, std: float, update_bn: bool = True) -> Keypoints:
         frames, sizes = tf.convert_to_tensor(frames, tf.float32), [(16, 1), (16, 1), (32, 2), (32, 1)]
-        with self._features._in_scope():
-            features = conv_stack(frames, sizes, training, learns=learns)
-        with self._keypointer._in_scope():
-            logits = conv2d(conv_stack(frames, sizes, training, learns=learns), self.num_keypoints, 1, name="logits")
-        (y, from_y), (x, from_x) = _along(tf.reduce_mean(logits, axis=2)), _along(tf.reduce_mean(logits, axis=1))
+        with self._features.in_scope():
+            features = conv_stack(frames, sizes, training, update_bn=update_bn)
+        with self._keypoint_net.in_scope():
+            hidden = conv_stack(frames, sizes, training, update_bn=update_bn)
+            logits = conv2d(hidden, self.num_keypoints, 1, name="logits")
+        y, from_y = _soft_argmax(tf.reduce_mean(logits, axis=2))
+        x, from_x = _soft_argmax(tf.reduce_mean(logits, axis=1))
         heatmaps = tf.exp(-(tf.square(from_y)[:, :, None] + tf.square(from_x)[:, None]) / std**2)
         return Keypoints(tf.stack([y, x], axis=2), heatmaps, features)
 
 
-def _along(logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """From ``[batch, places, keypoints]``, each keypoint's expected place in [-1, 1], and every place's distance."""
-    places = np.linspace(-1, 1, logits.shape.as_list()[1], dtype=np.float32)[:, None]
-    centers = tf.reduce_sum(tf.nn.softmax(logits, axis=1) * places, axis=1)
-    return centers, places - centers[:, None]
+def _soft_argmax(logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """From ``[batch, positions, keypoints]``, the expected positions in [-1, 1], and each position's offset."""
+    positions = np.linspace(-1, 1, logits.shape.as_list()[1], dtype=np.float32)[:, None]
+    centers = tf.reduce_sum(tf.nn.softmax(logits, axis=1) * positions, axis=1)
+    return centers, positions - centers[:, None]

@@ -1,4 +1,4 @@
-"""Pieces of graph that algorithms share: tensors in, tensors out."""
+"""Target updates, parts of losses and fed noise, which algorithms share."""
 
 from tf1rl.ops.losses import clipped_surrogate, huber, select, td_target, value_loss
 from tf1rl.ops.noise import epsilon_greedy, fed_noise

@@ -49,12 +49,12 @@ def make_session(graph: tf.Graph, threads: int | None = None) -> tf.Session:
     if threads is not None:
         config.intra_op_parallelism_threads = threads
         config.inter_op_parallelism_threads = -1
-        if _runs_in_one_line(graph):
+        if _allows_single_threaded_executor(graph):
             config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"  # a third less for each small op
     return Session(graph=graph, config=config)
 
 
-def _runs_in_one_line(graph: tf.Graph) -> bool:
+def _allows_single_threaded_executor(graph: tf.Graph) -> bool:
     """Whether there is one device, and none of TensorFlow 1's own control flow or reference variables."""
     has_accelerator = any(device.device_type != "CPU" for device in tf.config.get_visible_devices())
     return not has_accelerator and not any(op.type in _NEED_SCHEDULING for op in graph.get_operations())
@@ -90,7 +90,7 @@ class Call:
 
     def __call__(self, rng: np.random.Generator, *arrays: np.ndarray) -> Sequence[np.ndarray]:
         batch_size = len(arrays[0]) if arrays else 1
-        if batch_size != self._last_size:  # it seldom changes, and acting has no microsecond to spare
+        if batch_size != self._last_size:  # it seldom changes, and this is the hot path of acting
             self._draws = [(KINDS[noise.kind], noise.shape_for(batch_size)) for noise in self._noises]
             self._last_size = batch_size
         for draw, shape in self._draws:
@@ -100,14 +100,14 @@ class Call:
 
 
 class CompiledCall:
-    """Runs the ``(feeds, fetches)`` that ``build`` compiles. If XLA refuses them, it says so, and only returns None."""
+    """Runs the ``(feeds, fetches)`` that ``build`` compiles. If XLA fails, it gives a notice and returns None."""
 
     def __init__(self, what: str, build: Callable[[], tuple[Sequence[tf.Tensor], Sequence[tf.Tensor]]]) -> None:
         self._what, self.is_refused = what, False
         self._call: RawCall | None = None
         try:
             self._feeds, self._fetches = build()
-        except Exception as error:  # a user's graph can defeat the copy in ways that share no type
+        except Exception as error:  # a user's graph can make the copy fail with any type of exception
             self._refuse(error)
 
     def __call__(self, sess: tf.Session, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray] | None:
@@ -162,7 +162,7 @@ def _prepared_call(
         fetch=[tensor.name for tensor in tensors],
         target=[op.name for op in targets],
     )
-    call: RawCall = sess._make_callable_from_options(options)
+    call: RawCall = sess._make_callable_from_options(options)  # noqa: SLF001
     return call
 
 

@@ -32,7 +32,7 @@ class CompiledStep:
         return list(tf2.function(self._step, jit_compile=True, autograph=False)(*self._inputs))
 
     def fixed(self, batch_size: int) -> list[tf.Tensor]:
-        """As ``once``, but without XLA. With the batch size known, TensorFlow folds all sums on shapes away."""
+        """As ``once``, but without XLA. With the batch size known, TensorFlow constant-folds all shape arithmetic."""
         shapes = [[size or batch_size for size in tensor.shape.as_list()] for tensor in self._inputs]
         return self._step(*map(tf.reshape, self._inputs, shapes), forward=lambda handle: handle)
 

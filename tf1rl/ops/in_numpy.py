@@ -30,17 +30,17 @@ class NumpyProgram:
     def __init__(self, fetches: Sequence[tf.Tensor], inputs: Sequence[tf.Tensor]) -> None:
         needed, varying = upstream(fetches), {tensor.op for tensor in inputs}
         self._ops = []
-        for op in fetches[0].graph.get_operations():  # in the order of their making, and so of their running
+        for op in fetches[0].graph.get_operations():  # the order of creation is a topological order
             if op in needed and any(tensor.op in varying for tensor in op.inputs):
                 varying.add(op)
                 self._ops.append(op)
         used = dict.fromkeys([*(tensor for op in self._ops for tensor in _operands(op)), *fetches])
         self.weights = [tensor for tensor in used if tensor.op not in varying]
         made = [*self.weights, *inputs, *(tensor for op in self._ops for tensor in op.outputs)]
-        places = {tensor.name: place for place, tensor in enumerate(made)}
-        # Each step is a kernel and the places of its one or two operands.
-        self._steps: list[Any] = [(_kernel(op), *(places[x.name] for x in _operands(op)), None)[:3] for op in self._ops]
-        self._results = [places[tensor.name] for tensor in fetches]
+        index = {tensor.name: number for number, tensor in enumerate(made)}
+        # Each step is a kernel and the indices of its one or two operands.
+        self._steps: list[Any] = [(_kernel(op), *(index[x.name] for x in _operands(op)), None)[:3] for op in self._ops]
+        self._results = [index[tensor.name] for tensor in fetches]
         self._is_pure = all(fetch.op in self._ops for fetch in fetches) and not any(op.control_inputs for op in needed)
 
     def suits(self, batch_size: int) -> bool:
@@ -52,7 +52,7 @@ class NumpyProgram:
         values = [*weights, *arrays]
         for kernel, first, second in self._steps:
             values.append(kernel(values[first]) if second is None else kernel(values[first], values[second]))
-        return [values[place] for place in self._results]
+        return [values[index] for index in self._results]
 
 
 def as_rows(weights: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ def select(values: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
     """``values[..., action]`` for each row, such as Q(s, a) from all of a state's Q-values."""
     values = tf.convert_to_tensor(values)
     chosen = tf.one_hot(action, tf.shape(values)[-1], on_value=True, off_value=False)
-    # Choosing, where multiplying would turn a masked action's -inf into NaN.
+    # tf.where, since multiplying would turn a masked action's -inf into NaN.
     return tf.reduce_sum(tf.where_v2(chosen, values, tf.zeros([], values.dtype)), axis=-1)
 
 
@@ -42,7 +42,7 @@ def value_loss(
     old_value: tf.Tensor | None = None,
     clip_range: float | tf.Tensor | None = None,
 ) -> tf.Tensor:
-    """The squared error. With ``clip_range``, the larger of it and that of a value held near ``old_value``."""
+    """The squared error. With ``clip_range``, the larger of it and that of a value clipped around ``old_value``."""
     value, target = _per_sample(value=value, target=target)
     error = tf.square(value - tf.stop_gradient(target))
     if clip_range is None:
@@ -50,8 +50,8 @@ def value_loss(
     if old_value is None:
         raise InvalidValue("value_loss needs old_value in order to clip.")
     old_value = tf.stop_gradient(_per_sample(old_value=old_value)[0])
-    held = old_value + tf.clip_by_value(value - old_value, -clip_range, clip_range)
-    return tf.maximum(error, tf.square(held - tf.stop_gradient(target)))
+    clipped = old_value + tf.clip_by_value(value - old_value, -clip_range, clip_range)
+    return tf.maximum(error, tf.square(clipped - tf.stop_gradient(target)))
 
 
 def _per_sample(**values: tf.Tensor) -> list[tf.Tensor]:

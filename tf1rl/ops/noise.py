@@ -72,7 +72,7 @@ def noise_needed(fetches: Sequence[Fetch]) -> list[Noise]:
 
 
 def epsilon_greedy(q_values: tf.Tensor, epsilon: float | tf.Tensor) -> tf.Tensor:
-    """Each row's best action, or with the chance ``epsilon`` a random one. Its noise is fed."""
+    """Each row's best action, or with probability ``epsilon`` a random one, from ``fed_noise``."""
     random_action = tf.argmax(fed_noise(q_values.shape, "uniform"), axis=1, output_type=tf.int32)
     explores = fed_noise([None], "uniform") < epsilon
     return tf.where_v2(explores, random_action, tf.argmax(q_values, axis=1, output_type=tf.int32))

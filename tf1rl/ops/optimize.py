@@ -29,10 +29,10 @@ def gradient_step(
         raise Error("The loss does not depend on any of the variables that it should train.")
     if penalty is not None:
         # Only on what the loss trains: Adam makes full steps of a penalty alone, and would wipe the other weights out.
-        pulls = tf.gradients(penalty, [variable for _, variable in reached])
+        penalty_gradients = tf.gradients(penalty, [variable for _, variable in reached])
         reached = [
-            (gradient if pull is None else pull + gradient, variable)
-            for (gradient, variable), pull in zip(reached, pulls, strict=True)
+            (gradient if extra is None else extra + gradient, variable)
+            for (gradient, variable), extra in zip(reached, penalty_gradients, strict=True)
         ]
     if max_norm is not None:
         clipped, _ = tf.clip_by_global_norm([gradient for gradient, _ in reached], max_norm)

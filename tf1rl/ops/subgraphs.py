@@ -22,12 +22,12 @@ def upstream(fetches: Iterable[Fetch]) -> set[tf.Operation]:
 
 def may_write(fetches: Sequence[Fetch]) -> bool:
     """Whether running the fetches could change a variable."""
-    users = {op.type for op in upstream(fetches) for x in op.inputs if x.dtype == tf.resource or x.dtype._is_ref_dtype}
+    users = {op.type for op in upstream(fetches) for x in op.inputs if _is_variable(x)}
     return bool(users - {"ReadVariableOp", "ResourceGather"})
 
 
 def extract(fetches: Sequence[Fetch]) -> tf.GraphDef:
-    """The part of the graph that the fetches need, free of ties to the rest."""
+    """The part of the graph that the fetches need, with no references to the rest."""
     needed = {op.name for op in upstream(fetches)}
     whole = fetches[0].graph.as_graph_def()
     part = tf.GraphDef(versions=whole.versions, node=[node for node in whole.node if node.name in needed])
@@ -67,3 +67,8 @@ def names_called(node: tf.NodeDef) -> Iterator[str]:
         if attribute.func.name:
             yield attribute.func.name
         yield from (function.name for function in attribute.list.func)
+
+
+def _is_variable(tensor: tf.Tensor) -> bool:
+    """A resource handle, or a reference, whose type differs from its base type."""
+    return bool(tensor.dtype == tf.resource or tensor.dtype != tensor.dtype.base_dtype)

@@ -17,12 +17,15 @@ Scoped = str | HasScope
 
 
 def hard_update(target: Scoped, source: Scoped) -> tf.Operation:
-    """An op that copies every variable of ``source`` to ``target``. Each is a Module or a full scope name."""
+    """An op that copies every variable of ``source`` to ``target``.
+
+    Each is a Module or a full scope name, and their variables pair by name.
+    """
     return soft_update(target, source, tau=1.0)
 
 
 def soft_update(target: Scoped, source: Scoped, tau: float) -> tf.Operation:
-    """An op for ``target = tau * source + (1 - tau) * target``.
+    """An op for ``target = tau * source + (1 - tau) * target``, on networks as in ``hard_update``.
 
     Built under ``tf.control_dependencies([train_op])``, it reads the weights that ``train_op`` left.
     """

@@ -13,7 +13,7 @@ from tf1rl.replay.uniform import Sample, UniformReplay
 class PrioritizedReplay(UniformReplay):
     """Samples a transition in proportion to ``(|error| + epsilon) ** alpha``. A new one gets the highest so far.
 
-    The other arguments are those of ``UniformReplay``.
+    The other arguments and methods are those of ``UniformReplay``.
     """
 
     def __init__(self, capacity: int, *args: Any, alpha: float = 0.6, epsilon: float = 1e-6, **kwargs: Any) -> None:
@@ -24,7 +24,10 @@ class PrioritizedReplay(UniformReplay):
         self._in_tree = (0, 0)  # the rows that the tree knows; it catches up when it is needed, not on each step
 
     def sample(self, batch_size: int, rng: np.random.Generator, beta: float = 0.4) -> Sample:
-        """One transition from each equal share of the total. The largest importance weight in a batch is 1."""
+        """One transition from each of ``batch_size`` equal shares of the total priority.
+
+        ``beta`` is the exponent of the importance weights, of which the largest in a batch is 1.
+        """
         self._require_rows()
         self._catch_up()
         slots = self._tree.find((np.arange(batch_size) + rng.random(batch_size)) / batch_size)
@@ -32,7 +35,7 @@ class PrioritizedReplay(UniformReplay):
         return self._transitions(slots, ((priorities.min() / priorities) ** beta).astype(np.float32))
 
     def update_priorities(self, slots: np.ndarray, errors: np.ndarray) -> None:
-        """Give the transitions of the last sample their new errors."""
+        """Give the transitions of the last sample their new errors. ``slots`` is that sample's ``slot``."""
         priorities = (np.abs(errors, dtype=np.float64) + self._epsilon) ** self._alpha
         if not np.isfinite(highest := priorities.max()):
             raise InvalidValue("A priority is not a finite number.")

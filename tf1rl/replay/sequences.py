@@ -27,7 +27,10 @@ class Windows(NamedTuple):
 
 
 class SequenceReplay(UniformReplay):
-    """Starts each window at a uniformly drawn step. The other arguments are those of ``UniformReplay``."""
+    """A ``UniformReplay`` that also samples windows of consecutive steps, each from a uniformly drawn first step.
+
+    The other arguments are those of ``UniformReplay``.
+    """
 
     def __init__(self, *args: Any, window_size: int = 8, burn_in: int = 0, **kwargs: Any) -> None:
         if window_size < 1 or burn_in < 0:
@@ -36,6 +39,7 @@ class SequenceReplay(UniformReplay):
         self._window_size, self._burn_in, self._joins_steps = window_size, burn_in, True
 
     def sample_windows(self, batch_size: int, rng: np.random.Generator) -> Windows:
+        """``batch_size`` windows of consecutive steps."""
         return self.windows_at(self._random_slots(batch_size, rng))
 
     def windows_at(self, firsts: np.ndarray) -> Windows:

@@ -13,7 +13,10 @@ from tf1rl.system.machine import require_memory
 
 
 class Sample(NamedTuple):
-    """Transitions. The target for each is ``reward + discount * value(next_observation)``."""
+    """Transitions. The target for each is ``reward + discount * value(next_observation)``.
+
+    ``weight`` is the importance weight, and ``slot`` names the transition to ``update_priorities``.
+    """
 
     observation: np.ndarray
     action: np.ndarray
@@ -110,10 +113,11 @@ class UniformReplay:
         self._continuing[env] = False
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Sample:
+        """Uniformly drawn transitions, with n-step rewards and discounts."""
         return self._transitions(self._random_slots(batch_size, rng), np.ones(batch_size, np.float32))
 
     def observations(self, places: np.ndarray) -> np.ndarray:
-        """The observations of the transitions at these places, where 0 is the oldest."""
+        """The observations of the transitions at these indices, where 0 is the oldest."""
         stored = self._rows.columns["observation"][(self._start + places) % self._rows.capacity]
         return stored if self._frames is None else self._frames.observations(stored)
 
