@@ -8,7 +8,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 
-.PHONY: run test test-long lint scores speed
+.PHONY: run test test-long lint docs scores speed
 
 run: .venv/installed
 	$(BIN)/python run_dqn.py $(ARGS)
@@ -24,6 +24,10 @@ lint: .venv/installed-dev
 	$(BIN)/python -m ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/python -m mypy
+
+# Pages are generated from the code, so each build reads them all again.
+docs: .venv/installed-dev
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env docs build/docs $(ARGS)
 
 scores: .venv/installed-dev
 	$(BIN)/python benchmarks/scores.py $(ARGS)

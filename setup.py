@@ -20,6 +20,7 @@ EXTRAS = {
 TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "ray", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["import-linter", "ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
+TOOLS += ["furo", "sphinx>=8.1", "types-docutils"]
 
 setup(
     name="tf1rl",

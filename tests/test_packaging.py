@@ -9,8 +9,6 @@ import pytest
 import yaml
 from helpers import ROOT
 
-import tf1rl
-
 
 def run(*command, **options):
     done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=280, **options)
@@ -64,10 +62,3 @@ def test_an_installed_copy_trains_with_its_presets(route, tmp_path):
     config = yaml.safe_load((tmp_path / "runs/dqn-CartPole-v1-seed0/config.yml").read_text())
     assert (config["preset"], config["settings"]["n_step"]) == ("CartPole-v1", 10)
     assert "td3-mujoco" in run(next(site.glob("*/tf1rl*")), "reproduce", **elsewhere)
-
-
-@pytest.mark.parametrize("package", ["tf1rl", "algos", *(f"tf1rl.{name}" for name in tf1rl._PACKAGES)])
-def test_every_public_name_exists_and_is_documented(package):
-    module = __import__(package, fromlist=["__all__"])
-    reference = (ROOT / "docs/reference.rst").read_text(encoding="utf-8")
-    assert [name for name in module.__all__ if not (hasattr(module, name) and f"``{name}" in reference)] == []

@@ -156,13 +156,17 @@ class Module:
     ) -> tf.Tensor:
         return nn.norm_activation(x, normalization, activation, self.training, self.trainable)
 
-    # The layer helpers. A kernel_initializer of None means xavier_initializer().
     # fmt: off
 
     def _dense(
         self, x: tf.Tensor, units: int, kernel_initializer: Initializer | None = None,
         name: str | None = None, reuse: bool | None = None,
     ) -> tf.Tensor:
+        """``nn.dense`` with the module's regulariser. A ``kernel_initializer`` of None is ``xavier_initializer()``.
+
+        The other helpers do the same for ``nn.conv2d``, ``nn.conv2d_transpose`` and ``nn.noisy_dense``. Those that end
+        in ``_norm_activation`` then apply ``nn.norm_activation``.
+        """
         return nn.dense(x, units, **self._layer_options(kernel_initializer, name, reuse))
 
     def _dense_norm_activation(

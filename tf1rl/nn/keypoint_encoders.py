@@ -36,6 +36,7 @@ class KptConvEncoder(Part):
         self.feature_dim, self.agent_size = feature_dim, agent_size
 
     def __call__(self, inputs: Any, training: bool | tf.Tensor = False) -> tf.Tensor:
+        """Encode a batch. ``training`` sets the mode of the batch norms."""
         with self.in_scope():
             sizes = [(self.feature_dim, stride) for stride in (1, 1, 2, 1)]
             grid = conv_stack(tf.convert_to_tensor(inputs, tf.float32), sizes, training)
@@ -53,6 +54,7 @@ class PositionalEncoder(Part):
         self.d_model = d_model
 
     def __call__(self, inputs: Any, training: bool | tf.Tensor = False) -> tf.Tensor:
+        """Encode a batch. ``training`` sets the mode of the batch norms."""
         with self.in_scope():
             x = dense(tf.convert_to_tensor(inputs, tf.float32), 64, name="dense1")
             return dense(tf.nn.relu(batch_norm(x, training, name="bn1")), self.d_model, name="dense2")
@@ -66,6 +68,7 @@ class NodeEncoder(Part):
         self.output_dim = output_dim
 
     def __call__(self, inputs: Any, training: bool | tf.Tensor = False) -> tf.Tensor:
+        """Encode a batch. ``training`` sets the mode of the batch norms."""
         x = tf.convert_to_tensor(inputs, tf.float32)
         with self.in_scope():
             for number in (1, 2):
