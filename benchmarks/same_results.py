@@ -66,8 +66,12 @@ def train_in(checkout: Path, folder: Path, cases: list[str], steps: int) -> None
 
 def contents(run: Path) -> dict[str, object]:
     """All that a run folder holds, less what depends on the clock."""
+    import tf1rl  # noqa: F401  (first, because it quietens TensorFlow)
+
+    # isort: split
     import tensorflow.compat.v1 as tf
 
+    tf.logging.set_verbosity(tf.logging.ERROR)
     found: dict[str, object] = {name: (run / name).read_bytes() for name in ("config.yml", "policy.json", "policy.pb")}
     for index in run.glob("*/*.index"):
         reader = tf.train.NewCheckpointReader(str(index.with_suffix("")))

@@ -38,7 +38,7 @@ class BrakedSweep:
         self.command = ["sweep", algorithm, *settings, *flags]
 
     def started(self, *flags):
-        return running("-m", "tf1rl", *self.command, *flags, cwd=self.home)
+        return running("-m", "tf1rl", *self.command, *flags, cwd=self.root)
 
     @contextlib.contextmanager
     def in_mid_run(self, *flags):

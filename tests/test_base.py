@@ -229,6 +229,7 @@ def test_the_writer_holds_the_graph_and_the_summaries(tmp_path):
     assert (events[-1].step, events[-1].summary.value[0].tag) == (7, "loss")
 
 
+@pytest.mark.long
 def test_tf1_idioms_work_after_disable_v2_behavior(tmp_path):
     script = """
 import numpy as np, tf1rl, tensorflow.compat.v1 as tf

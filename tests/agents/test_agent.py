@@ -50,7 +50,7 @@ def value_of(agent):
     return next(outputs[name] for name in ("q_values", "values", "q", "q1") if name in outputs).max()
 
 
-@pytest.mark.parametrize("algorithm", quick_only([DQN, DRQN, PPO], ALGORITHMS))
+@each_algorithm
 @pytest.mark.parametrize(("terminates", "length", "value"), [(False, 5, 10), (True, 1, 1)])
 def test_a_time_limit_bootstraps_and_a_termination_does_not(algorithm, terminates, length, value):
     agent = quick(algorithm, lambda: Constant(length, terminates, actions_for(algorithm)), gamma=0.9)
@@ -63,9 +63,9 @@ def test_a_time_limit_bootstraps_and_a_termination_does_not(algorithm, terminate
         (DQN, spaces.Discrete(3, start=-1)),
         long(DRQN, spaces.Discrete(3, start=-1)),
         long(RecurrentPPO, spaces.Box(-1, 1, (2, 1))),
-        (PPO, spaces.Discrete(3, start=-1)),
+        long(PPO, spaces.Discrete(3, start=-1)),
         (PPO, spaces.MultiDiscrete([2, 3], start=[5, 0])),
-        (PPO, spaces.MultiBinary(3)),
+        long(PPO, spaces.MultiBinary(3)),
         (PPO, spaces.Box(-1, 1, (2, 1))),
         long(Rainbow, spaces.Discrete(3, start=-1)),
         long(VPG, spaces.MultiDiscrete([2, 3], start=[5, 0])),
@@ -92,7 +92,7 @@ def test_learns_in_each_action_space(algorithm, action_space):
         long(DQN, spaces.Box(0, 255, (40, 40, 3), np.uint8)),
         long(PPO, spaces.Dict(cue=spaces.Box(0, 255, (36, 36), np.uint8), other=spaces.Discrete(3))),
         (PPO, spaces.Tuple([spaces.Discrete(2), spaces.MultiBinary(2)])),
-        (DDPG, spaces.Dict(cue=spaces.Box(0, 1, ()), other=spaces.Box(0, 1, (2, 2)))),
+        long(DDPG, spaces.Dict(cue=spaces.Box(0, 1, ()), other=spaces.Box(0, 1, (2, 2)))),
     ],
     ids=range(5),
 )
@@ -105,7 +105,7 @@ def test_learns_from_each_observation_space_and_plays_from_its_folder(algorithm,
     assert tf1rl.evaluate(tf1rl.load(tmp_path), env).mean_return > 0.9
 
 
-@each_algorithm
+@pytest.mark.parametrize("algorithm", quick_only([DQN], ALGORITHMS))
 def test_learns_with_a_slim_network(algorithm):
     def env():
         return Match(actions_for(algorithm))
@@ -183,7 +183,7 @@ def test_no_stored_step_crosses_a_reset():
     [
         (DQN, {"gradient_steps": 10, "double": True, "noisy": True, "network": features}, 40),
         (DQN, {"prioritized": True}, 76),
-        (DDPG, {"gradient_steps": 5, "network": features}, 44),
+        long(DDPG, {"gradient_steps": 5, "network": features}, 44),
         (PPO, {"epochs": 5}, 32),
         long(RecurrentPPO, {"epochs": 5}, 32),
         long(DRQN, {"gradient_steps": 5, "burn_in": 1}, 44),

@@ -11,7 +11,8 @@ from algos import Keypoint
 from tf1rl import nn
 
 
-@pytest.mark.parametrize("path", ["cnn", pytest.param("gnn", marks=pytest.mark.long)])
+@pytest.mark.parametrize("path", ["cnn", "gnn"])
+@pytest.mark.long
 def test_it_trains_the_detector_freezes_it_and_resumes_from_within_either_phase(path, tmp_path):
     def make(name):
         return small(Keypoint, save_path=tmp_path / name, path=path, horizon=60, xla=False)

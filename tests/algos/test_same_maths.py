@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from gymnasium import spaces
-from helpers import ROOT, long
+from helpers import ROOT, long, quick_only
 from toy_envs import Match
 
 import tf1rl
@@ -61,11 +61,12 @@ def largest_distance(case, tmp_path, **changes):
     return max(max(found.values()) for found in distances(case, tmp_path, **changes))
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case != "sac-unmended"])
+@pytest.mark.parametrize("case", quick_only(["dqn", "ppo", "sac"], [case for case in CASES if case != "sac-unmended"]))
 def test_updates_agree(case, tmp_path):
     assert largest_distance(case, tmp_path) < (1e-3 if case.startswith("trpo") else 1e-5)
 
 
+@pytest.mark.long
 def test_only_sacs_value_network_shows_the_fault_that_the_recorder_patches(tmp_path):
     first, _ = distances("sac-unmended", tmp_path)
     assert {name.split("/")[0] for name, distance in first.items() if distance >= 1e-5} == {"value"}

@@ -32,6 +32,7 @@ def test_a_script_trains_quietly_and_its_last_line_evaluates(tmp_path, capsys):
     assert capsys.readouterr().out.removeprefix("Score:").strip() in result["Score"]
 
 
+@pytest.mark.long
 def test_a_command_loads_keras_only_when_it_is_used(tmp_path):
     build = "import sys, tf1rl.agents.registry as r; [r.find_algorithm(name)().close() for name in ('dqn', 'drqn')]"
     program = f"{build}; assert not {{'keras', 'tf_keras'}} & sys.modules.keys()"

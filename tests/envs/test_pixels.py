@@ -18,13 +18,13 @@ from tf1rl.envs.making import EnvSource
 from tf1rl.nn.encoders import ENCODERS
 
 EXTRACTORS = [name for name in ENCODERS if not name.startswith(("mlp", "nature"))]
-QUICK = dict(zip(EXTRACTORS, [DQN, PPO, DDPG, DRQN] * 3, strict=False))
+QUICK = {"impala": DQN, "atari": PPO, "minigrid_bow": DDPG, "minigrid_mlp": DRQN}
 
 
 @pytest.mark.parametrize(
     ("network", "algorithm"),
     [
-        pytest.param(network, algorithm, marks=[] if algorithm is QUICK[network] else pytest.mark.long)
+        pytest.param(network, algorithm, marks=[] if algorithm is QUICK.get(network) else pytest.mark.long)
         for network in EXTRACTORS
         for algorithm in (DQN, PPO, DDPG, DRQN)
     ],

@@ -157,12 +157,12 @@ assert "tf1rl" not in sys.modules
 @pytest.mark.parametrize(
     ("algorithm", "name"),
     [
-        *((DQN, name) for name in ("sb-dqn", "deepq-dict", "deepq-conv-only")),
-        *((PPO, name) for name in ("sb-ppo2-normalized", "sb-a2c-shared")),
-        *((DDPG, name) for name in ("sb-ddpg", "sb-sac")),
-        long(DQN, "sb-dqn-cnn"),
-        *(long(PPO, name) for name in ("sb-acer", "ppo2-dict", "ppo2-cnn")),
-        long(DDPG, "sb-td3"),
+        (DQN, "sb-dqn"),
+        (PPO, "sb-ppo2-normalized"),
+        (DDPG, "sb-ddpg"),
+        *(long(DQN, name) for name in ("sb-dqn-cnn", "deepq-dict", "deepq-conv-only")),
+        *(long(PPO, name) for name in ("sb-a2c-shared", "sb-acer", "ppo2-dict", "ppo2-cnn")),
+        *(long(DDPG, name) for name in ("sb-td3", "sb-sac")),
         *(long(TD3, name) for name in ("sb-td3", "sb-sac")),
         long(SAC, "sb-sac"),
         long(A2C, "sb-a2c-shared"),

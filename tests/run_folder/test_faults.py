@@ -30,11 +30,16 @@ def unbroken(tmp_path_factory):
         return agent.learn(200).policy.variables, Path(agent.save_path)
 
 
-@pytest.fixture
-def run(folder):
-    with make(folder) as agent:
+@pytest.fixture(scope="module")
+def half_done(tmp_path_factory):
+    with make(tmp_path_factory.mktemp("half done")) as agent:
         agent.learn(100).save_model()  # a second save of one step must not count as a checkpoint more
-    return folder
+    return agent.save_path
+
+
+@pytest.fixture
+def run(half_done, folder):
+    return shutil.copytree(half_done, folder)
 
 
 def assert_ends_as_unbroken(path, unbroken):

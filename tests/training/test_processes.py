@@ -194,6 +194,7 @@ agent.learn(20_000, lambda agent: print("halfway", flush=True) if agent.steps ==
 
 
 @posix_only
+@pytest.mark.long
 def test_losing_the_terminal_saves(tmp_path):
     ours, theirs = os.openpty()
     arguments = command("dqn", steps=10**7, save_path=tmp_path)

@@ -57,9 +57,9 @@ CASES = {
     "sac": (SAC, {"gradient_steps": 2, "n_step": 2, "prioritized": True}),
     "example": (QuantileDQN, {"n_envs": 2}),
 }
-# Every case runs compiled. make test has one for each loop, and the other algorithms on the plain path.
-COMPILED = "dqn", "dqn-options", "drqn", "ppo"
-PLAIN = "ppo-pendulum", "ppo-recurrent", "ddpg-ou", "c51", "vpg", "a2c", "trpo", "td3", "sac"
+# Every case runs compiled, most of them in make test-long. make test has each kind of state on the plain path.
+COMPILED = "dqn", "ppo-pendulum"
+PLAIN = "dqn-options", "drqn", "ppo", "ppo-recurrent", "ddpg-ou", "vpg"
 RUNS = [(case, True) if case in COMPILED else long((case, True)) for case in CASES] + [(case, False) for case in PLAIN]
 
 
@@ -111,7 +111,7 @@ def test_the_graph_never_grows(unbroken):
     assert len(agent.graph.get_operations()) == unbroken.operations
 
 
-@pytest.fixture(scope="module", params=quick_only([DQN, DDPG], ALGORITHMS))
+@pytest.fixture(scope="module", params=quick_only([DQN], ALGORITHMS))
 def alone(request):
     """An algorithm, and the variables that its run with seed 3 has after 200 steps."""
     np.random.seed(1)

@@ -4,7 +4,7 @@ import threading
 
 import psutil
 import pytest
-from helpers import assert_same_variables, small
+from helpers import assert_same_variables, long, small
 from toy_envs import Constant, Counter, Faulty
 
 import tf1rl
@@ -20,7 +20,7 @@ def workers_of(agent):
     ("algorithm", "env", "settings"),
     [
         (PPO, "Pendulum-v1", {"env_kwargs": {"max_episode_steps": 9}}),
-        (DQN, "BreakoutNoFrameskip-v4", {"screen_size": 36, "batch_size": 4, "noop_max": 2}),
+        long(DQN, "BreakoutNoFrameskip-v4", {"screen_size": 36, "batch_size": 4, "noop_max": 2}),
     ],
 )
 def test_workers_change_no_result_and_may_change_on_resume(algorithm, env, settings, tmp_path, capsys):

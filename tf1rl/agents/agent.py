@@ -27,8 +27,8 @@ from tf1rl.ops.subgraphs import Fetch
 from tf1rl.replay import UniformReplay
 from tf1rl.run_folder.folder import RunFolder
 from tf1rl.system.files import PathLike, absolute
-from tf1rl.training.loops.base import Loop, LoopParts
 from tf1rl.system.settings import describe_settings, description_of
+from tf1rl.training.loops.base import Loop, LoopParts
 from tf1rl.training.settings import AgentSettings
 
 Callback = Callable[[Any], object]
@@ -39,8 +39,9 @@ class Agent(Base):
 
     ``env`` is an id, an environment or a function that makes one, and the other keywords are settings. If
     ``save_path`` holds a run, the agent goes on from its newest checkpoint, unless ``fresh`` moves that run aside.
-    ``writer`` and ``disable_record`` are for ``record_scalar`` and ``record_image``. ``ray`` is the address of a
-    Ray cluster whose actors step the environments.
+    ``preset`` names tuned settings: ``"auto"`` picks the environment's, and None picks none. ``network`` is a name or a
+    function from observations to features. ``quiet`` turns the progress off. ``writer`` and ``disable_record`` are for
+    ``record_scalar`` and ``record_image``. ``ray`` is the address of a Ray cluster whose actors step the environments.
     """
 
     @dataclass

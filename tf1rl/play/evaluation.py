@@ -27,14 +27,17 @@ class Evaluation:
 
     @property
     def episodes(self) -> int:
+        """How many were played."""
         return len(self.returns)
 
     @property
     def mean_return(self) -> float:
+        """The score."""
         return statistics.fmean(self.returns)
 
     @property
     def std_return(self) -> float:
+        """The deviation over the episodes."""
         return float(np.std(self.returns))
 
     def __str__(self) -> str:

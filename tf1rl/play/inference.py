@@ -73,9 +73,11 @@ class Policy:
 
     @property
     def variables(self) -> restoring.Arrays:
+        """Every variable's value, by name."""
         return self._variables()
 
     def close(self) -> None:
+        """Free the session."""
         self.sess.close()
 
     def seeded(self, deterministic: bool, seed: int, env: Env) -> Act:

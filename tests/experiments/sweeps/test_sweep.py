@@ -81,6 +81,7 @@ def test_without_jobs_runs_get_the_cores_and_the_memory_that_they_need(monkeypat
 
 
 @posix_only
+@pytest.mark.long
 def test_ctrl_c_leaves_no_process_and_the_sweep_goes_on(tmp_path):
     sweep = BrakedSweep(tmp_path)
     assert sweep.stop_in_mid_run(signal.SIGINT) == 130

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
-from helpers import ROOT
+from helpers import ROOT, long
 from scipy import special
 from toy_envs import Match
 
@@ -251,7 +251,9 @@ def test_foreign_and_oversized_archives(tmp_path, monkeypatch):
         tf1rl.load(tmp_path / "model.zip")
 
 
-@pytest.mark.parametrize("name", ["sb-sac", "sb-ddpg", "deepq-act-relu", "ppo2-dict", "ppo2-list-2018", "keras-model"])
+@pytest.mark.parametrize(
+    "name", ["sb-sac", "deepq-act-relu", *map(long, ["sb-ddpg", "ppo2-dict", "ppo2-list-2018", "keras-model"])]
+)
 @pytest.mark.filterwarnings("ignore")
 def test_a_mutated_file_gives_a_policy_or_an_error(name, recorded):
     case, rng, refused = recorded(name), np.random.default_rng(0), 0
