@@ -1,6 +1,5 @@
 """Images and grids: their environments by id, and the networks that they get."""
 
-import importlib.util
 import re
 
 import gymnasium
@@ -76,7 +75,7 @@ def test_procgens_old_ids():
     assert [current_id(name) for name in ("procgen-coinrun-v0", "mazeeasy-v0")] == ["CoinrunHard-v0", "MazeEasy-v0"]
 
 
-@pytest.mark.skipif(importlib.util.find_spec("envpool") is None, reason="needs the envpool extra")
+@pytest.mark.long  # which installs the envpool extra
 def test_procgen_repeats_when_seeded():
     env = EnvSource("procgen:procgen-starpilot-v0").make(AtariSettings())
 
