@@ -187,7 +187,7 @@ def test_mistakes(words, message, capsys):
 
 
 def test_the_stand_in_passes_on_other_errors_of_numpy():
-    from tf1rl.compat.old_numpy import names
+    from tf1rl.compat.python.old_numpy import names
 
     assert names.array([[1], [2, 3]]).dtype == object
     with pytest.raises(ValueError, match="cannot reshape"):

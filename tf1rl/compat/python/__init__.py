@@ -1,0 +1,1 @@
+"""The NumPy, SciPy and standard library of Python 3.7's time."""

@@ -1,0 +1,1 @@
+"""ZhuSuan's distributions, where it is not installed."""
