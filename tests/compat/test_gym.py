@@ -75,7 +75,7 @@ def test_own_environments_wrappers_and_ids():
 )
 def test_atari_ids(env_id, shape, frames, sticky):
     env = gym.make(env_id)
-    assert (env.reset().shape, env.unwrapped._frameskip, env.step(0)[3]) == (shape, frames, {"ale.lives": 0})
+    assert (env.reset().shape, env.unwrapped.frameskip, env.step(0)[3]) == (shape, frames, {"ale.lives": 0})
     assert env.ale.getFloat("repeat_action_probability") == sticky
     assert env.render("rgb_array").shape == (210, 160, 3)
 

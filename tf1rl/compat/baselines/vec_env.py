@@ -63,7 +63,7 @@ class _Group:
     """Some environments, in this process or in a worker."""
 
     def __init__(self, makers: Sequence[Callable[[], Any]]) -> None:
-        self._makers, self._own_ids = makers, registration.registry.env_specs
+        self._makers, self._own_ids = makers, registration.own_specs()
 
     @functools.cached_property
     def envs(self) -> list[Any]:

@@ -1,6 +1,7 @@
 """Gymnasium's environments under gym's interface."""
 
-import importlib
+import functools
+import inspect
 from typing import Any
 
 import gymnasium
@@ -11,6 +12,8 @@ from tf1rl.compat.gym.core import Env
 from tf1rl.compat.gym.spaces import Box, old_space
 from tf1rl.compat.gym.utils import np_random
 
+_NEW_PARAMETERS = "render_mode", "sutton_barto_reward"
+
 
 class Bundled(Env):
     """Attributes that it lacks, such as ``state`` or ``x_threshold``, are read and written on the inner one."""
@@ -18,8 +21,7 @@ class Bundled(Env):
     def __init__(self, inner: Any) -> None:
         vars(self).update(_inner=inner, _window=window.Window(), _next_seed=None)
         self.observation_space, self.action_space = old_space(inner.observation_space), old_space(inner.action_space)
-        modes, rate = inner.metadata.get("render_modes", []), inner.metadata.get("render_fps", 30)
-        self.metadata, self.viewer = {"render.modes": modes, "video.frames_per_second": rate}, None
+        self.metadata, self.viewer = _old_metadata(inner.metadata), None
         self._is_atari, self._was_double = hasattr(inner, "ale"), "classic_control" in type(inner).__module__
         if self._was_double:  # CartPole's speeds had the largest float for a bound, and not infinity
             self.observation_space = Box(*map(np.nan_to_num, (self.observation_space.low, self.observation_space.high)))
@@ -95,25 +97,49 @@ class Bundled(Env):
         return state if is_state else observation.astype(np.float64)
 
 
-class _Classes:
-    """``CartPoleEnv`` and the like, for scripts that make or subclass them directly."""
+class BundledClass(Bundled):
+    """``CartPoleEnv`` and the like. What a script's subclass overrides, such as ``_dsdt``, reaches the inner one."""
 
-    def __getattr__(self, name: str) -> Any:
-        entry_points = {str(spec.entry_point) for spec in gymnasium.registry.values()} | {"ale_py.env:AtariEnv"}
-        # The oldest version of a class is the closest.
-        matches = (point for point in entry_points if point.endswith(f":{name}") and not point.endswith(f"_v3:{name}"))
-        entry_point = min(matches, default="")
-        if name == "generate_random_map":
-            return importlib.import_module("gymnasium.envs.toy_text.frozen_lake").generate_random_map
-        if not entry_point:
-            raise AttributeError(name)
-        new_class = gymnasium.envs.registration.load_env_creator(entry_point)
+    _new_class: Any
 
-        def initialise(self: Bundled, *arguments: Any, **keywords: Any) -> None:
-            Bundled.__init__(self, new_class(*arguments, **keywords))
+    def __init_subclass__(cls, of: Any = None, **keywords: Any) -> None:
+        if of is not None:
+            cls._new_class = of
+            cls.metadata = _old_metadata(of.metadata)
+            for name in set(dir(of)) - set(dir(gymnasium.Env)) - set(dir(cls)):
+                setattr(cls, name, _Inherited(name, getattr(of, name)))
+        super().__init_subclass__(**keywords)
 
-        setattr(self, name, type(name, (Bundled,), {"__init__": initialise}))
-        return getattr(self, name)
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        parameters = inspect.signature(self._new_class).parameters
+        overridden = {
+            name
+            for parent in type(self).__mro__
+            for name, value in vars(parent).items()
+            if not (hasattr(BundledClass, name) or isinstance(value, _Inherited | property))
+        }
+        # Gymnasium put render_mode first, and made keywords of class attributes such as ``continuous``.
+        given = dict(zip((name for name in parameters if name not in _NEW_PARAMETERS), arguments, strict=False))
+        inner = self._new_class(
+            **{name: getattr(self, name) for name in overridden & set(parameters)} | given | keywords
+        )
+        for name in overridden - set(parameters):
+            if hasattr(inner, name):
+                setattr(inner, name, getattr(self, name))
+        super().__init__(inner)
 
 
-classes = _Classes()
+class _Inherited:
+    """A method or a constant of Gymnasium's class, for ``super()`` and for reading it from the class."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self._name, self._value = name, value
+
+    def __get__(self, env: Any, owner: Any = None) -> Any:
+        if env is None or (inner := vars(env).get("_inner")) is None:
+            return self._value
+        return functools.partial(self._value, inner) if inspect.isfunction(self._value) else getattr(inner, self._name)
+
+
+def _old_metadata(new: dict[str, Any]) -> dict[str, Any]:
+    return {"render.modes": new.get("render_modes", []), "video.frames_per_second": new.get("render_fps", 30)}

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import gymnasium
+
 __version__ = "0.15.7"
 
 _Step = tuple[Any, Any, Any, dict[str, Any]]
@@ -61,7 +63,12 @@ class Env:
 
 class GoalEnv(Env):
     def reset(self) -> Any:
-        pass
+        keys = "observation", "achieved_goal", "desired_goal"
+        if not all(key in getattr(self.observation_space, "spaces", ()) for key in keys):
+            raise gymnasium.error.Error(f"A GoalEnv observes a Dict with the keys {', '.join(keys)}.")
+
+    def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} has no compute_reward.")
 
 
 class Wrapper(Env):

@@ -3,30 +3,51 @@
 from tf1rl.compat.tables import Modules, each
 
 _GYM = "tf1rl.compat.gym"
+_TASKS, _UTILS = f"{_GYM}.tasks", f"{_GYM}.utils"
+_WRAPPERS = tuple(f"{_GYM}.wrappers.{module}" for module in ("steps", "observations", "monitor", "video"))
+
+
+def _tasks(package: str, modules: str) -> Modules:
+    """Our classes, and beside them the constants and functions of Gymnasium's module of the same name."""
+    ours = f"{_TASKS}.{package}"
+    inner = {f"gym.envs.{package}.{name}": (ours, f"gymnasium.envs.{package}.{name}") for name in modules.split()}
+    return {f"gym.envs.{package}": (ours,), **inner}
+
 
 MODULES: Modules = {
+    "atari_py": (f"{_GYM}.simulators.atari_py",),
+    **each("atari_py", "ale_python_interface games", f"{_GYM}.simulators.atari_py"),
     "gym": (f"{_GYM}.core", f"{_GYM}.registration", f"{_GYM}.spaces:top_level"),
-    "gym.core": (f"{_GYM}.core",),
+    "gym.core": (f"{_GYM}.core", f"{_GYM}.spaces:top_level"),
     "gym.envs": (f"{_GYM}.registration",),
     "gym.envs.registration": (f"{_GYM}.registration",),
-    **each("gym.envs", "atari box2d classic_control mujoco toy_text", f"{_GYM}.bundled:classes"),
-    **each(
-        "gym.envs.classic_control",
-        "acrobot cartpole continuous_mountain_car mountain_car pendulum",
-        f"{_GYM}.bundled:classes",
-    ),
-    **each("gym.envs.toy_text", "blackjack cliffwalking frozen_lake taxi", f"{_GYM}.bundled:classes"),
-    **each("gym.envs.box2d", "bipedal_walker car_racing lunar_lander", f"{_GYM}.bundled:classes"),
+    **each("gym.envs", "atari atari.atari_env", f"{_TASKS}.atari"),
+    **_tasks("box2d", "bipedal_walker car_dynamics car_racing lunar_lander"),
+    **_tasks("classic_control", "acrobot cartpole continuous_mountain_car mountain_car pendulum"),
+    **_tasks("toy_text", "blackjack cliffwalking frozen_lake taxi"),
     **each("gym.envs.toy_text", "discrete utils", f"{_GYM}.tabular"),
     "gym.envs.classic_control.rendering": (f"{_GYM}.rendering",),
-    "gym.error": ("gymnasium.error",),
-    "gym.logger": (f"{_GYM}.utils:logger",),
+    "gym.error": ("gymnasium.error", f"{_UTILS}.errors"),
+    "gym.logger": (f"{_UTILS}.logger",),
+    **each("gym", "monitoring monitoring.stats_recorder monitoring.video_recorder wrappers", *_WRAPPERS),
     "gym.spaces": (f"{_GYM}.spaces",),
-    **each("gym.spaces", "box dict discrete multi_binary multi_discrete space tuple utils", f"{_GYM}.spaces"),
-    "gym.utils": ("gymnasium.utils",),
-    "gym.utils.seeding": (f"{_GYM}.utils",),
-    "gym.wrappers": (f"{_GYM}.wrappers",),
-    **each("gym.wrappers", "monitor time_limit", f"{_GYM}.wrappers"),
+    **each(
+        "gym.spaces",
+        "box dict dict_space discrete multi_binary multi_discrete space tuple tuple_space utils",
+        f"{_GYM}.spaces",
+    ),
+    "gym.spaces.prng": (f"{_GYM}.spaces:prng",),
+    "gym.utils": (f"{_UTILS}.helpers", "gymnasium.utils"),
+    **each("gym.utils", "atomic_write closer ezpickle json_utils", f"{_UTILS}.helpers"),
+    "gym.utils.seeding": (f"{_UTILS}.seeding",),
+    **each(
+        "gym.wrappers",
+        """atari_preprocessing clip_action clip_reward dict filter_observation flatten_observation frame_skipping
+        frame_stack gray_scale_observation monitor monitoring monitoring.stats_recorder monitoring.video_recorder
+        normalize order_enforcing pixel_observation record_episode_statistics record_video rescale_action
+        resize_observation sign_reward time_aware_observation time_limit transform_observation transform_reward""",
+        *_WRAPPERS,
+    ),
 }
 
 REPLACEMENTS = {

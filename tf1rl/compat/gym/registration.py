@@ -1,7 +1,8 @@
-"""``gym.make``: the script's own ids first, and then Gymnasium's, retired ones by their successors."""
+"""``gym.make``: the script's own ids and gym's, and then Gymnasium's."""
 
 import functools
 import importlib
+import importlib.util
 import re
 import warnings
 from dataclasses import dataclass, field
@@ -9,17 +10,21 @@ from typing import Any
 
 import gymnasium
 
+from tf1rl.compat.gym import old_ids
 from tf1rl.compat.gym.bundled import Bundled
-from tf1rl.compat.gym.wrappers import TimeLimit
-from tf1rl.envs.ids import current_id
+from tf1rl.compat.gym.wrappers.steps import TimeLimit
+from tf1rl.compat.stand_ins import resolve
 from tf1rl.envs.making import EnvSource
-from tf1rl.errors import Error
+from tf1rl.errors import Error, nearest, notify
 
-_ATARI_VARIANT = re.compile(r"(\w+?)(-ram)?(Deterministic|NoFrameskip)?-v([04])")
+__all__ = ["EnvRegistry", "EnvSpec", "env_id_re", "load", "make", "register", "registry", "spec"]
+
+env_id_re = re.compile(r"^(?:[\w:-]+\/)?([\w:.-]+)-v(\d+)$")
+
 _LIMIT_TAG = "wrapper_config.TimeLimit.max_episode_steps"
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class EnvSpec:
     id: str
     entry_point: Any = None
@@ -30,17 +35,39 @@ class EnvSpec:
     max_episode_steps: int | None = None
     timestep_limit: int | None = None
     trials: int = 100
+    max_episode_seconds: float | None = None
+    local_only: bool = False
+    order_enforce: bool = True
 
     def __post_init__(self) -> None:
-        self.timestep_limit = self.max_episode_steps = (
-            self.max_episode_steps or self.timestep_limit or (self.tags or {}).get(_LIMIT_TAG)
-        )
+        self.max_episode_steps = self.max_episode_steps or self.timestep_limit or (self.tags or {}).get(_LIMIT_TAG)
         self.tags = {**(self.tags or {}), _LIMIT_TAG: self.max_episode_steps}
-        self._kwargs, self._env_name = self.kwargs or {}, self.id.rpartition("-v")[0]
+        self._kwargs, self._entry_point = self.kwargs or {}, self.entry_point
+        self._env_name = self.id.rpartition("-v")[0].rpartition("/")[2]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Versions of gym had two names for each of these, and scripts assign to either."""
+        twins = ("max_episode_steps", "timestep_limit"), ("entry_point", "_entry_point"), ("kwargs", "_kwargs")
+        names = next((pair for pair in twins if name in pair and pair[1] in vars(self)), (name,))
+        vars(self).update(dict.fromkeys(names, value))
+
+    def __repr__(self) -> str:
+        return f"EnvSpec({self.id})"
 
     def make(self, **keywords: Any) -> Any:
+        if self.entry_point is None:
+            raise gymnasium.error.Error(f"{self.id} is registered without an entry point.")
         env = (self.entry_point if callable(self.entry_point) else load(self.entry_point))(**self._kwargs | keywords)
         env.unwrapped.spec = self
+        return env
+
+
+class _GymnasiumSpec(EnvSpec):
+    successor: gymnasium.envs.registration.EnvSpec
+
+    def make(self, **keywords: Any) -> Any:
+        env = _make_bundled(self.successor, **keywords)
+        env.spec = self
         return env
 
 
@@ -48,73 +75,74 @@ class EnvRegistry:
     def __init__(self) -> None:
         self.env_specs: dict[str, EnvSpec] = {}
 
-    def register(self, id: str, **keywords: Any) -> None:
-        if id in self.env_specs:
+    def register(self, id: str, entry_point: Any = None, **keywords: Any) -> None:
+        # A script may take an id that its own version of gym had left free.
+        if id in self.env_specs and self.env_specs[id] is not _GYMS_OWN.get(id):
             raise gymnasium.error.Error(f"Cannot re-register id: {id}")
-        self.env_specs[id] = EnvSpec(id, **keywords)
+        self.env_specs[id] = EnvSpec(id, entry_point, **keywords)
 
     def spec(self, id: str) -> EnvSpec:
         module, _, env_id = id.rpartition(":")
         if module:
             importlib.import_module(module)
-        return self.env_specs.get(env_id) or _bundled_spec(env_id)
+        return self.env_specs.get(env_id) or _later_spec(env_id)
 
     def make(self, id: str, **keywords: Any) -> Any:
         found = self.spec(id)
-        env = found.make(**keywords)
-        return env if found.max_episode_steps is None else TimeLimit(env, found.max_episode_steps)
+        if found is _GYMS_OWN.get(id):
+            _notify_of_change(id)
+        env, limits = found.make(**keywords), (found.max_episode_steps, found.max_episode_seconds)
+        return env if limits == (None, None) else TimeLimit(env, *limits)
 
     def all(self) -> list[EnvSpec]:
-        usable = [env_id for env_id in gymnasium.registry if "/" not in env_id and not env_id.startswith("GymV")]
-        return [*self.env_specs.values(), *(EnvSpec(env_id, gymnasium.spec(env_id).entry_point) for env_id in usable)]
+        later = (
+            _from_gymnasium(env_id, new)
+            for env_id, new in gymnasium.registry.items()
+            if env_id not in self.env_specs and "/" not in env_id and str(new.entry_point).startswith("gymnasium.")
+        )
+        return [*self.env_specs.values(), *later]
 
+
+_GYMS_OWN = {env_id: EnvSpec(env_id, **keywords) for env_id, keywords in old_ids.specs()}
 
 registry = EnvRegistry()
+registry.env_specs.update(_GYMS_OWN)
 register, spec, make = registry.register, registry.spec, registry.make
+
+
+def own_specs() -> dict[str, EnvSpec]:
+    """What the script has registered."""
+    return {env_id: found for env_id, found in registry.env_specs.items() if found is not _GYMS_OWN.get(env_id)}
 
 
 def load(name: str) -> Any:
     module, _, attribute = name.partition(":")
-    return getattr(importlib.import_module(module), attribute)
+    return getattr(resolve(module) if module.startswith("gym.") else importlib.import_module(module), attribute)
 
 
 @functools.cache
-def _bundled_spec(env_id: str) -> EnvSpec:
-    keywords: dict[str, Any] = {}
-    try:
-        successor = _atari_variant(env_id, keywords) or env_id
-        new = gymnasium.spec(str(EnvSource(successor).id))
-    except Error as error:
-        raise gymnasium.error.UnregisteredEnv(str(error).partition(" Name your own")[0]) from None
-    limit = new.max_episode_steps
-    if successor != env_id or str(new.entry_point).startswith("ale_py"):
-        limit = (
-            400_000 if "NoFrameskip" in env_id else 100_000 if env_id.endswith("4") or "Determ" in env_id else 10_000
-        )
-        keywords["max_num_frames_per_episode"] = None
-    return EnvSpec(
-        env_id, functools.partial(_make_bundled, new), new.reward_threshold, keywords, max_episode_steps=limit
-    )
+def _notify_of_change(env_id: str) -> None:
+    if env_id in old_ids.CHANGED:
+        notify(f"{env_id} is retired, and here {old_ids.CHANGED[env_id]}.")
 
 
-def _atari_variant(env_id: str, keywords: dict[str, Any]) -> str | None:
-    """Each old id of a game is its NoFrameskip one, with other keywords."""
-    if (match := _ATARI_VARIANT.fullmatch(env_id)) is None:
-        return None
-    game, ram, skipping, version = match.groups()
-    if any(
-        other.startswith(f"{game}-v") and not str(spec.entry_point).startswith("ale_py")
-        for other, spec in gymnasium.registry.items()
-    ):
-        return None
+@functools.cache
+def _later_spec(env_id: str) -> EnvSpec:
+    if importlib.util.find_spec("ale_py") is not None:
+        for game in resolve("atari_py").list_games():
+            if keywords := dict(old_ids.atari_specs(game)).get(env_id):
+                return EnvSpec(env_id, **keywords)
     try:
-        successor = current_id(f"{game}NoFrameskip-v4")
+        return _from_gymnasium(env_id, gymnasium.spec(str(EnvSource(env_id).id)))
     except Error:
-        return None
-    skips = {None: (2, 5), "NoFrameskip": 1, "Deterministic": 3 if game == "SpaceInvaders" else 4}
-    keywords.update(obs_type="ram" if ram else "rgb", frameskip=skips[skipping])
-    keywords["repeat_action_probability"] = 0.25 if version == "0" else 0.0
-    return successor
+        hint = nearest(env_id, (known.id for known in registry.all()))
+        raise gymnasium.error.UnregisteredEnv(f"No registered env with id: {env_id}.{hint}") from None
+
+
+def _from_gymnasium(env_id: str, new: gymnasium.envs.registration.EnvSpec) -> EnvSpec:
+    found = _GymnasiumSpec(env_id, new.entry_point, new.reward_threshold, max_episode_steps=new.max_episode_steps)
+    found.successor = new
+    return found
 
 
 def _make_bundled(new: gymnasium.envs.registration.EnvSpec, **keywords: Any) -> Bundled:

@@ -8,11 +8,16 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from tf1rl.errors import notify
 
 _FRAMES_PER_SECOND = 60  # gym's window waited for the screen
+
+
+class CannotDraw(gymnasium.error.Error):
+    """This machine lacks what drawing a frame needs."""
 
 
 def prepare_pygame() -> None:

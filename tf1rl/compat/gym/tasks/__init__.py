@@ -1,0 +1,1 @@
+"""The tasks in ``gym.envs``."""

@@ -1,0 +1,16 @@
+"""The part of ``gym.error`` that Gymnasium has dropped, or has given other parents."""
+
+from gymnasium.error import Error, UnregisteredEnv
+
+Unregistered = UnregisteredEnv
+
+_DROPPED = """APIConnectionError APIError AuthenticationError DoubleWrapperError InvalidFrame InvalidRequestError
+RateLimitError ResetNotAllowed RetriesExceededError UnregisteredBenchmark UnseedableEnv VideoRecorderError
+WrapAfterConfigureError""".split()  # noqa: SIM905
+globals().update({name: type(name, (Error,), {"__module__": __name__}) for name in _DROPPED})
+
+__all__ = ["Unregistered", *_DROPPED]
+
+
+class BadSeed(Error, ValueError):
+    pass
