@@ -12,6 +12,8 @@ if importlib.util.find_spec("tf_keras") is None:
 
 import tensorflow.compat.v1 as tf
 
+from tf1rl.compat.tf1.internals import restore_internals
+from tf1rl.compat.tf1.meanings import restore_meanings
 from tf1rl.nn.slim import patch_slim
 
 __all__ = ["tf"]
@@ -28,6 +30,8 @@ warnings.filterwarnings(
     "ignore", r"`(tf\.(nn\.rnn_cell|layers)\.\w+|layer\.\w+|Model\.state_updates)` .*(is deprecated|will be removed)"
 )
 tf.disable_v2_behavior()
+restore_meanings()
+restore_internals()
 patch_slim()
 # Scripts branch on the version, and this is the one whose names they get.
 version = SimpleNamespace(__version__="1.15.5", VERSION="1.15.5")

@@ -8,13 +8,19 @@ _CELLS = f"{_KERAS}.__internal__.legacy.rnn_cell"
 _TFP = "the tensorflow-probability package"
 
 MODULES: Modules = {
-    "tensorflow": ("tf1rl.compat.graph_mode:version", _V1),
+    "tensorflow": ("tf1rl.compat.graph_mode:version", "tf1rl.compat.tf1.internals:top_level", _V1),
+    "tensorflow.version": ("tf1rl.compat.graph_mode:version", f"{_V1}.version"),
+    "tensorflow.estimator": (
+        "tf1rl.compat.tf1.internals:estimator",
+        "tensorflow.python.training.basic_session_run_hooks",
+        "tensorflow.python.training.session_run_hook",
+    ),
     "tensorflow.compat": ("tensorflow.compat",),
     "tensorflow.layers": (f"{_KERAS}.__internal__.legacy.layers",),
     "tensorflow.nn": (f"{_V1}.nn",),
     "tensorflow.nn.rnn_cell": (_CELLS,),
     "tensorflow.contrib": (),
-    "tensorflow.contrib.distributions": ("tf1rl.compat.tf1.contrib:distributions", f"{_V1}.distributions"),
+    "tensorflow.contrib.distributions": ("tf1rl.compat.tf1.contrib.distributions", f"{_V1}.distributions"),
     "tensorflow.contrib.framework": (
         "tf1rl.compat.tf1.contrib:framework",
         "tf_slim.ops.variables",

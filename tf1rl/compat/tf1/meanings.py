@@ -1,0 +1,75 @@
+"""Gives TensorFlow's tensors, variables and shapes the behaviour that they had in version 1.
+
+These changes are made to the classes themselves, so each only accepts more than before: tf1rl's agents and current
+libraries share the process.
+"""
+
+import numbers
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from tensorflow.python.framework import ops
+from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
+
+_VARIABLE_ARGUMENTS = """initial_value trainable collections validate_shape caching_device name variable_def dtype
+    expected_shape import_scope constraint use_resource synchronization aggregation shape"""
+
+
+class _AnyTensor(type(ops.SymbolicTensor)):  # type: ignore[misc]
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, tf.Tensor) if cls is Tensor else type.__instancecheck__(cls, instance)
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return issubclass(subclass, tf.Tensor) if cls is Tensor else type.__subclasscheck__(cls, subclass)
+
+
+class Tensor(ops.SymbolicTensor, metaclass=_AnyTensor):
+    """The exact type of a graph's tensors, of which eager tensors are instances too. Today these are two classes."""
+
+
+def restore_meanings() -> None:
+    _restore_tensors()
+    _restore_variables()
+    _restore_dimensions()
+
+
+def _restore_tensors() -> None:
+    allocate = super(ops.SymbolicTensor, Tensor).__new__
+
+    def new(cls: type, op: tf.Operation, value_index: int, dtype: Any, unique_id: int | None = None) -> Tensor:
+        return allocate(Tensor, op, value_index, tf.as_dtype(dtype), ops.uid() if unique_id is None else unique_id)
+
+    ops.SymbolicTensor.__new__ = staticmethod(new)
+    # It only raises. Until version 1.14 it was absent, and code tells a tensor from a list by that.
+    del tf.Tensor.__len__
+
+
+def _restore_variables() -> None:
+    tf.Variable.register(BaseResourceVariable)
+    BaseResourceVariable.initialized_value = tf.Variable.initialized_value
+    create = vars(tf.Variable)["_variable_call"].__func__
+
+    def create_in_old_order(cls: type, *arguments: Any, **keywords: Any) -> Any:
+        if cls is not tf.Variable:  # a subclass, which has a constructor of its own
+            return None
+        return create(cls, **dict(zip(_VARIABLE_ARGUMENTS.split(), arguments, strict=False)), **keywords)
+
+    tf.Variable._variable_call = classmethod(create_in_old_order)  # noqa: SLF001
+
+
+def _restore_dimensions() -> None:
+    """A size could be any whole number, such as ``n / 2`` or ``np.prod([])``."""
+    initialize = tf.Dimension.__init__
+
+    def initialize_from_number(self: tf.Dimension, value: Any) -> None:
+        if not isinstance(value, int):
+            if isinstance(value, np.ndarray) and value.size == 1:
+                value = value.item()
+            if isinstance(value, numbers.Real):
+                if value != int(value):
+                    raise ValueError(f"A dimension must be a whole number, not {value}")
+                value = int(value)
+        initialize(self, value)
+
+    tf.Dimension.__init__ = initialize_from_number
