@@ -17,7 +17,7 @@ test: .venv/installed-dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-long: .venv/installed-dev
-	$(BIN)/python -m pip install --quiet --editable ".[dev,envpool]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,envpool,mpi]"
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m long $(ARGS)
 
 lint: .venv/installed-dev

@@ -12,11 +12,13 @@ EXTRAS = {
     "compat": ["gymnasium[classic-control]", "joblib", "numpy<2.4", "pandas", "scipy", "tf-keras"],
     "envpool": ["envpool>=1.2"],
     "minigrid": ["minigrid>=3"],
+    "mpi": ["mpi4py>=4.1", "mpich"],
     "mujoco": ["gymnasium[mujoco]"],
     "onnx": ["onnx", "onnxruntime", "tf2onnx"],
     "ray": ["ray>=2.40"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
+EXTRAS["compat"] += ["setuptools<81", "zombie-imp; python_version >= '3.12'"]  # distutils, pkg_resources and imp
 TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "ray", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["import-linter", "ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
@@ -38,6 +40,7 @@ setup(
         "h5py>=3",
         "matplotlib>=3.7",
         "numpy>=1.26",
+        "packaging>=22",
         "psutil>=5.9",
         "PyYAML>=6",
         "rich>=13",

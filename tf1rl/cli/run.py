@@ -8,30 +8,46 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tf1rl.compat import importing, notebook
-from tf1rl.errors import Error, RunFailed, printable
+from tf1rl.errors import Error, RunFailed, nearest, printable
 from tf1rl.system.files import absolute, shown
 
+_SWITCHES = "--check", "--plain-session"
 _HELP = """\
-usage: {program} [--check] SCRIPT [ARGS]
-       {program} [--check] -m MODULE [ARGS]
+usage: {program} [options] SCRIPT [ARGS]
+       {program} [options] -m MODULE [ARGS]
 
 Run a script or a notebook from the days of TensorFlow 1 and gym, unedited. All that follows it is its own.
 This executes the script with your rights, and is not a sandbox.
 
 options:
-  --check   run nothing, but list the names that it uses and that are not supplied"""
+  --check            run nothing, but say what the script lacks, and how to install it
+  --old PACKAGE      give this installed package the old TensorFlow, NumPy and standard library; may be repeated
+  --current PACKAGE  give it today's; without either flag, its metadata decides
+  --plain-session    leave Session.run as TensorFlow has it, which is slower"""
 
 
 def main(arguments: Sequence[str], program: str) -> None:
-    only_checks = arguments[:1] == ["--check"]
-    words = list(arguments[only_checks:])
-    if words[:1] in (["-h"], ["--help"]):
-        print(_HELP.format(program=program))
-        return
+    words, switches = list(arguments), set()
+    packages: dict[str, list[str]] = {"--old": [], "--current": []}
+    while words and words[0].startswith("-") and words[0] != "-m":
+        flag, equals, value = words.pop(0).partition("=")
+        if (flag := flag.replace("_", "-")) in ("-h", "--help"):
+            print(_HELP.format(program=program))
+            return
+        if flag in packages and (value or words):
+            packages[flag].append(value or words.pop(0))
+        elif flag in _SWITCHES and not equals:
+            switches.add(flag)
+        elif flag not in packages:
+            raise Error(
+                f"Unknown option {flag}.{nearest(flag, [*packages, *_SWITCHES])} Name the script before its own."
+            )
+    only_checks = "--check" in switches
+    variables = importing.environment(packages["--old"], packages["--current"], "--plain-session" in switches)
     if len(words) > 1 and words[0] in ("python", "python3") and not Path(words[0]).is_file():
         del words[0]  # as in a command that is pasted from an old README
     if not words or words == ["-m"] or (words[0].startswith("-") and words[0] != "-m"):
-        raise Error(f"Name the script first: {program} [--check] SCRIPT [ARGS], or {program} -m MODULE [ARGS].")
+        raise Error(f"Name the script first: {program} [options] SCRIPT [ARGS], or {program} -m MODULE [ARGS].")
     path = None if words[0] == "-m" else absolute(words[0])
     if path is not None and not (path.is_file() or (path / "__main__.py").is_file()):
         raise Error(f"There is no script {shown(path)}." + " For a module, put -m before it." * (path.suffix != ".py"))
@@ -39,14 +55,14 @@ def main(arguments: Sequence[str], program: str) -> None:
         _check(path, words[1] if path is None else "")
     elif path is not None and path.suffix == ".ipynb":
         notebook.code_cells(path)  # a mistake here gets one line
-        _exec_python("-m", notebook.__name__, *words)
+        _exec_python(variables, "-m", notebook.__name__, *words)
     else:
-        _exec_python(*words)
+        _exec_python(variables, *words)
 
 
-def _exec_python(*arguments: str) -> None:
+def _exec_python(changes: dict[str, str], *arguments: str) -> None:
     """The script gets its own interpreter, so its signals, children, tracebacks and exit status are its own."""
-    command, variables = [sys.executable, *arguments], os.environ | importing.environment()
+    command, variables = [sys.executable, *arguments], os.environ | changes
     if os.name != "nt":
         os.execve(sys.executable, command, variables)
     sys.exit(subprocess.call(command, env=variables))

@@ -12,6 +12,8 @@ if importlib.util.find_spec("tf_keras") is None:
 
 import tensorflow.compat.v1 as tf
 
+from tf1rl.compat.options import chosen
+from tf1rl.compat.quick_session import speed_up_sessions
 from tf1rl.compat.tf1.internals import restore_internals
 from tf1rl.compat.tf1.meanings import restore_meanings
 from tf1rl.nn.slim import patch_slim
@@ -33,5 +35,7 @@ tf.disable_v2_behavior()
 restore_meanings()
 restore_internals()
 patch_slim()
+if not chosen().plain_session:
+    speed_up_sessions()
 # Scripts branch on the version, and this is the one whose names they get.
 version = SimpleNamespace(__version__="1.15.5", VERSION="1.15.5")

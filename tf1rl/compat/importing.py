@@ -4,52 +4,65 @@ import builtins
 import functools
 import importlib.machinery
 import os
-import site
 import sys
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from tf1rl.compat import mpi, options
+from tf1rl.compat.libraries import is_library_folder, is_old
 from tf1rl.compat.names import DISCONTINUED, MODULES, OF_TENSORFLOW
+from tf1rl.compat.python.names import REMOVED
+from tf1rl.compat.python.old_locals import keep_old_locals
 from tf1rl.compat.stand_ins import StandIn, not_supplied, resolve, stand_in
+from tf1rl.errors import Error
 
-_TOP_LEVEL_NAMES = {name for name in MODULES if "." not in name}
-_TENSORFLOW_PACKAGES = ("tensorflow", "tensorboard", "keras", "tf_keras", "tf_slim", "tf2onnx", "jax")
-_NOT_SCRIPTS = ("ipykernel", "IPython", "pytest")
+_TOP_LEVEL_NAMES = {name for name in MODULES if "." not in name} | REMOVED.keys()
 _PACKAGE = Path(__file__).parents[1]
 
 _real_import = builtins.__import__
 
 
-@functools.cache
-def enable() -> None:
-    """From here on, ``import tensorflow``, ``gym`` and ``baselines`` give what they gave in 2019.
+def enable(*, old: Iterable[str] = (), current: Iterable[str] = (), plain_session: bool = False) -> None:
+    """From here on, old code's imports of ``tensorflow``, ``gym``, ``numpy`` and the rest give what they gave in 2019.
 
-    Call it before those imports. It lasts for the process, and for the Python processes that it starts.
+    Call it before those imports. It lasts for the process, and for the Python processes that it starts. ``old`` and
+    ``current`` name packages that count as such, whatever their metadata says. ``plain_session`` leaves
+    ``Session.run`` as TensorFlow has it.
     """
-    os.environ.update(environment())
-    sys.meta_path.insert(0, _Finder())
-    # A finder is asked once for each module, and only this hook learns who is importing.
-    builtins.__import__ = _import
+    os.environ.update(environment(old, current, plain_session))
+    options.chosen.cache_clear()
+    options.chosen()
+    _install_hooks()
 
 
-def environment() -> dict[str, str]:
-    """The variables under which Python starts with ``enable()`` called."""
-    startup = str(_PACKAGE / "compat" / "startup")
-    others = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != startup]
+def environment(old: Iterable[str] = (), current: Iterable[str] = (), plain_session: bool = False) -> dict[str, str]:
+    """The variables under which Python starts with ``enable()`` called. What has been chosen so far still holds."""
+    old, current, earlier = _package_names(old), _package_names(current), options.chosen()
+    if both := old & current:
+        raise Error(f"{min(both)} cannot be both old and current.")
+    wanted = options.Options(
+        sorted({*earlier.old, *old} - current),
+        sorted({*earlier.current, *current} - old),
+        plain_session or earlier.plain_session,
+    )
+    startup, programs = str(_PACKAGE / "compat" / "startup"), sysconfig.get_path("scripts")
     return {
-        "PYTHONPATH": os.pathsep.join([startup, *others]),
+        "PYTHONPATH": os.pathsep.join([startup, *_entries("PYTHONPATH", startup)]),
+        # Scripts start mpirun by name, and the mpi extra puts it there, also where no environment is activated.
+        "PATH": os.pathsep.join([programs, *_entries("PATH", programs)]),
         "TF1RL_COMPAT_PREFIX": sys.prefix,
         "TF_USE_LEGACY_KERAS": "1",
+        options.VARIABLE: str(wanted),
     }
 
 
 def own_module(name: str, folders: Sequence[str] | None = None) -> ModuleSpec | None:
     """The user's own top-level module or package of this name. A folder without Python files is none."""
-    folders = [folder for folder in sys.path if not _is_installed(folder)] if folders is None else folders
+    folders = [folder for folder in sys.path if not is_library_folder(folder)] if folders is None else folders
     for folder in folders:
         spec = importlib.machinery.PathFinder.find_spec(name, [folder])
         if spec is not None and spec.origin is not None:
@@ -60,13 +73,29 @@ def own_module(name: str, folders: Sequence[str] | None = None) -> ModuleSpec | 
     return None
 
 
+def hosted_module(name: str) -> ModuleSpec | None:
+    """The user's own or the installed package that takes the place of our stand-in of this name, if there is one."""
+    if (own := own_module(name)) is not None and name not in OF_TENSORFLOW:
+        return own
+    # No release of gym works with today's NumPy and simulators, and none of TensorFlow 1 with today's Python.
+    if name in ("gym", "tensorflow") or (name == "mpi4py" and not mpi.is_installed()):
+        return None
+    finders = (finder for finder in sys.meta_path if not isinstance(finder, _Finder))
+    spec = next(filter(None, (finder.find_spec(name, None) for finder in finders)), None)
+    if spec is None or spec.origin is None or (name in OF_TENSORFLOW and not is_old(name, spec.origin)):
+        return None
+    return spec
+
+
 class _Finder:
     """Serves the discontinued packages. It also keeps tf1rl's ``algos`` from hiding a folder of that name."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         top = name.partition(".")[0]
-        if name in (*DISCONTINUED, "algos") and (own := own_module(name)) is not None:
-            return own
+        if name == "algos":
+            return own_module(name)
+        if name in DISCONTINUED and (hosted := hosted_module(name)) is not None:
+            return hosted
         if name in DISCONTINUED or (top in DISCONTINUED and isinstance(sys.modules.get(top), StandIn)):
             return ModuleSpec(name, self, loader_state=resolve(name), is_package=True)  # type: ignore[arg-type]
         return None
@@ -78,17 +107,25 @@ class _Finder:
         pass
 
 
+@functools.cache
+def _install_hooks() -> None:
+    sys.meta_path.insert(0, _Finder())
+    # A finder is asked once for each module, and only this hook learns who is importing.
+    builtins.__import__ = _import
+    keep_old_locals()
+
+
 def _import(
     name: str, globals: Mapping[str, Any] | None = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> Any:
     top = name.partition(".")[0]
     if level or top not in _TOP_LEVEL_NAMES:
         return _real_import(name, globals, locals, fromlist, level)
-    if top in DISCONTINUED:
-        if not isinstance(_real_import(top), StandIn):
-            return _real_import(name, globals, locals, fromlist)
-    # C code imports through this hook too, with a list. It wants the real module.
-    elif not globals or isinstance(fromlist, list) or not _gets_stand_in(top, globals):
+    if top in REMOVED:
+        return _import_removed(name, fromlist)
+    # C code imports through this hook too, with an empty list. It wants the real module.
+    is_from_c = bool(globals) and fromlist == []
+    if not _gets_stand_in(top, {} if is_from_c else globals or sys._getframe(1).f_globals):  # noqa: SLF001
         return _real_import(name, globals, locals, fromlist)
     module = resolve(name)
     for wanted in fromlist or ():
@@ -101,21 +138,36 @@ def _import(
 
 
 def _gets_stand_in(top: str, importer: Mapping[str, Any]) -> bool:
-    package, file = str(importer.get("__name__")).partition(".")[0], importer.get("__file__")
-    if package in ("__main__", "__mp_main__"):
-        return True
-    if package == "tf1rl" or file is None:  # without a file, it is code that a library has generated
+    if top in DISCONTINUED:
+        return isinstance(_real_import(top), StandIn)
+    if not is_old(str(importer.get("__name__")), importer.get("__file__")):
         return False
-    if not _is_installed(file):
-        return True
-    if top in OF_TENSORFLOW:  # so that an old library works too
-        return not package.startswith(_TENSORFLOW_PACKAGES)
-    # An installed package that runs with -m is the script.
-    main_package = getattr(sys.modules.get("__main__"), "__package__", None) or ""
-    return package == main_package.partition(".")[0] and package not in _NOT_SCRIPTS
+    if top in OF_TENSORFLOW:  # which loads only when a name of it is used
+        return not _is_hosted(top)
+    # One that is not installed fails here, as it should, and a user's own module of that name stays theirs.
+    file = getattr(_real_import(top), "__file__", None)
+    return not is_old(top, file)
 
 
 @functools.cache
-def _is_installed(path: str) -> bool:
-    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return any(Path(path).absolute().is_relative_to(root) for root in roots) or "site-packages" in Path(path).parts
+def _is_hosted(name: str) -> bool:
+    return hosted_module(name) is not None
+
+
+def _import_removed(name: str, fromlist: Any) -> Any:
+    try:
+        return _real_import(name, None, None, fromlist)
+    except ModuleNotFoundError as error:
+        if error.name in REMOVED:
+            error.msg += f". It came with Python until recently. Get it back with: pip install {REMOVED[error.name]}"
+        raise
+
+
+def _package_names(given: Iterable[str]) -> set[str]:
+    """As people write them: with commas between them, and with the hyphens of a distribution's name."""
+    words = (given if isinstance(given, str) else ",".join(given)).replace(",", " ").split()
+    return {word.replace("-", "_").partition(".")[0] for word in words}
+
+
+def _entries(variable: str, without: str) -> list[str]:
+    return [entry for entry in os.environ.get(variable, "").split(os.pathsep) if entry and entry != without]

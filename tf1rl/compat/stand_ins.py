@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from tf1rl.compat.names import ALIASES, DISCONTINUED, MODULES, OF_TENSORFLOW, REPLACEMENTS
+from tf1rl.compat.names import ALIASES, DISCONTINUED, MODULES, OF_TENSORFLOW, REPLACEMENTS, UNSUPPLIED
+from tf1rl.compat.tables import unsupplied
 from tf1rl.errors import nearest
 
 
@@ -19,16 +20,25 @@ class StandIn(ModuleType):
     def __getattr__(self, name: str) -> Any:
         dotted = f"{self.__name__}.{name}"
         if name == "__all__":
-            return sorted({name for source in self._sources() for name in _public_names(source)})
+            supplied = (name for source in self._sources() for name in _public_names(source))
+            return sorted({*supplied, *UNSUPPLIED.get(self.__name__, ())})
         if dotted in MODULES or dotted in ALIASES:
             value = stand_in(dotted)
         else:
-            owner = next((source for source in self._sources() if _offers(source, name)), None)
-            if owner is None:
+            if (owner := self._owner(name)) is not None:
+                value = getattr(owner, name)
+            elif name in UNSUPPLIED.get(self.__name__, ()):
+                value = unsupplied(dotted, _replacement(dotted))
+            else:
                 raise AttributeError(not_supplied(dotted, dir(self)))
-            value = getattr(owner, name)
-        setattr(self, name, value)
+        vars(self)[name] = value
         return value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A setting such as ``PIL.Image.MAX_IMAGE_PIXELS`` has to reach the module that reads it."""
+        if not name.startswith("__") and not isinstance(value, ModuleType) and inspect.ismodule(self._owner(name)):
+            setattr(self._owner(name), name, value)
+        super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
         parts = (dotted.rpartition(".") for dotted in (*MODULES, *ALIASES))
@@ -36,6 +46,9 @@ class StandIn(ModuleType):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return stand_in, (self.__name__,)
+
+    def _owner(self, name: str) -> Any:
+        return next((source for source in self._sources() if _offers(source, name)), None)
 
     def _sources(self) -> Iterator[Any]:
         if self.__name__.partition(".")[0] in (*OF_TENSORFLOW, "zhusuan"):
@@ -71,9 +84,13 @@ def resolve(dotted: str) -> Any:
 
 
 def not_supplied(dotted: str, siblings: list[str]) -> str:
-    known = max((name for name in REPLACEMENTS if f"{dotted}.".startswith(f"{name}.")), key=len, default=None)
-    hint = f" In its place, use {REPLACEMENTS[known]}." if known else nearest(dotted.rpartition(".")[2], siblings)
-    return f"{dotted} is not supplied by tf1rl.compat.{hint}"
+    advice = _replacement(dotted)
+    return unsupplied(dotted, advice).message + ("" if advice else nearest(dotted.rpartition(".")[2], siblings))
+
+
+def _replacement(dotted: str) -> str | None:
+    known = max((name for name in REPLACEMENTS if f"{dotted}.".startswith(f"{name}.")), key=len, default="")
+    return REPLACEMENTS.get(known)
 
 
 def _imported(dotted: str) -> Any:

@@ -1,4 +1,4 @@
-"""What NumPy 1.18 took and had, and today's does not. Only a script's own code sees these."""
+"""What NumPy 1.18 took and had, and today's does not. Only old code sees these."""
 
 import functools
 import math
@@ -10,6 +10,13 @@ from typing import Any
 import numpy as np
 
 warnings.filterwarnings("ignore", "Conversion of an array with ndim > 0 to a scalar")
+
+_DEFAULT_TYPES: dict[type, type] = {
+    **dict.fromkeys([np.integer, np.signedinteger], np.int64),
+    **dict.fromkeys([np.floating, np.inexact, np.number], np.float64),
+    np.unsignedinteger: np.uint64,
+    np.complexfloating: np.complex128,
+}
 
 
 def _ragged(value: Any) -> Any:
@@ -23,25 +30,42 @@ def _ragged(value: Any) -> Any:
     return value
 
 
-def _taking_ragged(function: Callable[..., Any], takes_several: bool = False) -> Callable[..., Any]:
+def _lenient(function: Callable[..., Any], takes_several: bool = False) -> Callable[..., Any]:
+    """Only a call that today's NumPy refuses is read the old way, so the others lose no time."""
+
     @functools.wraps(function)
     def lenient(*arguments: Any, **keywords: Any) -> Any:
-        if takes_several and arguments and not hasattr(arguments[0], "__getitem__"):  # a generator, a map or a view
-            arguments = (list(arguments[0]), *arguments[1:])
+        try:
+            return function(*arguments, **keywords)
+        except (TypeError, ValueError):
+            pass  # if the old way does not help, the same error comes again
         if keywords.get("copy") is False:  # which meant "only if needed"
             keywords["copy"] = None
         if "newshape" in keywords:
             arguments += (keywords.pop("newshape"),)
-        try:
-            return function(*arguments, **keywords)
-        except ValueError as error:
-            if "inhomogeneous" not in str(error):
-                raise
-        if takes_several:
-            return function([*map(_ragged, arguments[0])], *arguments[1:], **keywords)
-        return function(*map(_ragged, arguments), **keywords)
+        if takes_several and arguments:  # which could be a generator, a map or a view
+            arguments = ([*map(_ragged, arguments[0])], *arguments[1:])
+        else:
+            arguments = (*map(_ragged, arguments),)
+        return function(*map(_concrete, arguments), **{name: _concrete(value) for name, value in keywords.items()})
 
     return lenient
+
+
+def _concrete(value: Any) -> Any:
+    """An abstract type such as ``np.integer`` stood for its default."""
+    return _DEFAULT_TYPES.get(value, value) if isinstance(value, type) else value
+
+
+def _fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> np.ndarray:
+    if sep:
+        return np.fromstring(string, dtype, count, sep=sep)
+    return np.frombuffer(string.encode() if isinstance(string, str) else string, dtype, count).copy()
+
+
+class _Casts:
+    def __getitem__(self, dtype: Any) -> Callable[[Any], np.ndarray]:
+        return lambda value: np.asarray(value).astype(dtype)
 
 
 def _linspace(start: Any, stop: Any, num: float = 50, *arguments: Any, **keywords: Any) -> Any:
@@ -49,7 +73,7 @@ def _linspace(start: Any, stop: Any, num: float = 50, *arguments: Any, **keyword
 
 
 def _sum(a: Any, *arguments: Any, **keywords: Any) -> Any:
-    return sum(a) if isinstance(a, Iterator) else _taking_ragged(np.sum)(a, *arguments, **keywords)
+    return sum(a) if isinstance(a, Iterator) else _lenient(np.sum)(a, *arguments, **keywords)
 
 
 _RENAMED: dict[str, Any] = {
@@ -57,36 +81,51 @@ _RENAMED: dict[str, Any] = {
     **dict.fromkeys(["Inf", "Infinity", "PINF", "infty"], np.inf),
     **dict.fromkeys(["NAN", "NaN"], np.nan),
     "NINF": -np.inf,
+    "NZERO": -0.0,
+    "PZERO": 0.0,
+    **{name: getattr(np.exceptions, name) for name in ("AxisError", "ComplexWarning", "VisibleDeprecationWarning")},
+    "alen": lambda a: len(np.atleast_1d(a)),
     "alltrue": np.all,
     "asfarray": lambda a, dtype=np.float64: np.asarray(a, dtype),
     "asscalar": lambda a: a.item(),
     "bool8": np.bool_,
+    "cast": _Casts(),
+    "cfloat": np.complex128,
     "complex_": np.complex128,
     "cumproduct": np.cumprod,
+    "find_common_type": lambda array_types, scalar_types: np.result_type(*array_types, *scalar_types),
     "float_": np.float64,
+    "fromstring": _fromstring,
     "in1d": lambda *arguments, **keywords: np.isin(*arguments, **keywords).ravel(),
     "int0": np.intp,
+    "issubsctype": lambda one, other: np.issubdtype(getattr(one, "dtype", one), other),
     "long": int,
+    "longfloat": np.longdouble,
     "mat": np.asmatrix,
     "math": math,
+    "msort": lambda a: np.sort(a, axis=0),
+    "object0": np.object_,
     "product": np.prod,
     "round_": np.round,
-    "row_stack": _taking_ragged(np.vstack, takes_several=True),
+    "row_stack": _lenient(np.vstack, takes_several=True),
     "sometrue": np.any,
+    "str0": np.str_,
     "string_": np.bytes_,
     "trapz": getattr(np, "trapezoid", None) or vars(np)["trapz"],
+    "typeDict": np.sctypeDict,
+    "uint0": np.uintp,
     "unicode": str,
     "unicode_": np.str_,
-    "VisibleDeprecationWarning": np.exceptions.VisibleDeprecationWarning,
     "warnings": warnings,
 }
 _TAKE_ONE = "append array asanyarray asarray copy delete expand_dims max mean min ravel reshape save shape size squeeze"
+_TAKE_A_TYPE = "arange empty empty_like eye full full_like ones ones_like zeros zeros_like"
 _TAKE_SEVERAL = "column_stack concatenate dstack hstack stack vstack"
 
 names = SimpleNamespace(
     **_RENAMED,
-    **{name: _taking_ragged(getattr(np, name)) for name in [*_TAKE_ONE.split(), "transpose"]},
-    **{name: _taking_ragged(getattr(np, name), takes_several=True) for name in _TAKE_SEVERAL.split()},
+    **{name: _lenient(getattr(np, name)) for name in [*_TAKE_ONE.split(), *_TAKE_A_TYPE.split(), "transpose"]},
+    **{name: _lenient(getattr(np, name), takes_several=True) for name in _TAKE_SEVERAL.split()},
     linspace=_linspace,
     sum=_sum,
 )

@@ -1,0 +1,133 @@
+"""Installed libraries: which are old, and that they win over the stand-ins."""
+
+import json
+from importlib import metadata
+
+import pytest
+
+from tf1rl import cli
+from tf1rl.compat.libraries import is_of_the_era
+
+SEES = """
+import collections, importlib, inspect, numpy
+
+def sees():
+    modules = numpy, importlib.import_module("numpy"), __import__("numpy")
+    return [*(hasattr(np, "float") for np in modules), hasattr(collections, "Mapping"), hasattr(inspect, "ArgSpec")]
+"""
+OLD, CURRENT = [True] * 5, [False] * 5
+
+
+def installed(name, facts="", code=SEES, folder="libraries"):
+    """The files of a distribution in a folder whose name says nothing, as ``pip install --target`` leaves them."""
+    return {
+        f"{folder}/{name}/__init__.py": code,
+        f"{folder}/{name}-1.0.dist-info/METADATA": f"Name: {name}\nVersion: 1.0\n{facts}\n",
+        f"{folder}/{name}-1.0.dist-info/RECORD": f"{name}/__init__.py,,\n",
+    }
+
+
+@pytest.mark.parametrize(
+    ("facts", "is_old"),
+    [
+        ("", True),
+        ("Requires-Python: >=2.7, !=3.0.*, <3.7", True),
+        ("Requires-Python: >=3.5.*\nRequires-Dist: numpy (>=1.10.4)\nRequires-Dist: not valid (", True),
+        ("Requires-Dist: tensorflow>=2; extra == 'two'\nClassifier: Programming Language :: Python :: 3.8", True),
+        ("Requires-Python: >=3.8", False),
+        ("Requires-Python: >=3.6\nClassifier: Programming Language :: Python :: 3.12", False),
+        ("Requires-Dist: NumPy>=2", False),
+        ("Requires-Dist: tensorflow~=2.1", False),
+    ],
+)
+def test_a_library_is_old_unless_its_metadata_shows_otherwise(facts, is_old, tmp_path):
+    (tmp_path / "METADATA").write_text(f"Name: some\n{facts}\n")
+    assert is_of_the_era(metadata.PathDistribution(tmp_path)) == is_old
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [([], [OLD, CURRENT, OLD]), (["--old", "new-lib", "--current=old_lib,bare"], [CURRENT, OLD, CURRENT])],
+)
+def test_old_libraries_get_the_old_names_also_in_a_child_process(old, flags, expected):
+    script = """
+        import json, multiprocessing, sys
+        sys.path += ["libraries", "other/site-packages"]
+
+        def report():
+            import old_lib, new_lib, bare
+            print(json.dumps([old_lib.sees(), new_lib.sees(), bare.sees()]), flush=True)
+
+        if __name__ == "__main__":
+            report()
+            (child := multiprocessing.get_context("spawn").Process(target=report)).start()
+            child.join()
+    """
+    files = {"script.py": script, **installed("old_lib"), **installed("new_lib", "Requires-Python: >=3.10")}
+    printed = old(files | {"other/site-packages/bare.py": SEES}, before=flags).stdout
+    assert [*map(json.loads, printed.splitlines())] == [expected] * 2
+
+
+def test_an_installed_library_wins_over_a_stand_in_but_gym_stays_ours(old):
+    script = """
+        import importlib, sys
+        sys.path.append("site-packages")
+        import baselines, gym, keras
+        print(baselines.IS_REAL, importlib.import_module("zhusuan").IS_REAL, keras.IS_REAL, hasattr(gym, "IS_REAL"))
+    """
+    files = {"script.py": script}
+    for name in ("baselines", "zhusuan", "keras", "gym"):
+        files |= installed(name, code="IS_REAL = True", folder="site-packages")
+    assert old(files).stdout == "True True True False\n"
+
+
+def test_old_meanings_in_numpy_pillow_yaml_and_the_standard_library(old):
+    script = """
+        import base64, fractions, importlib, inspect, random, sys
+        import numpy as np, platform, yaml
+        from PIL import Image
+        from tf1rl.compat.tables import unsupplied
+
+        assert np.empty(1, dtype=np.integer).dtype == np.int64 and np.zeros(1, np.floating).dtype == np.float64
+        assert np.array([1], copy=False).tolist() == [1] and np.vstack(map(np.ones, [2, 2])).shape == (2, 2)
+        assert np.fromstring(b"\\x01\\x02", np.uint8).tolist() == [1, 2] and np.cast["int32"](2.5) == 2
+        assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
+        assert fractions.gcd(4, 6) == 2 and base64.decodestring(b"YQ==") == b"a"
+        assert random.sample({5}, 1) == [5] and random.randint(3.0, 3e0) == 3 and importlib.reload(np) is np
+        random.seed(np.int64(7))
+        assert random.random() == random.Random(7).random()
+        assert yaml.load("a: !!python/tuple [1]") == {"a": (1,)}
+        assert Image.new("L", (4, 4)).resize((2, 2), Image.ANTIALIAS).size == (2, 2)
+        Image.MAX_IMAGE_PIXELS = 5
+        np.bool = bool
+        assert sys.modules["PIL.Image"].MAX_IMAGE_PIXELS == 5 and sys.modules["numpy"].bool is not bool
+
+        def settings():
+            own = 1
+            locals().update(inherited=2)
+            return locals()
+
+        assert settings() == {"own": 1, "inherited": 2}
+
+        class Derived(unsupplied("some.Name", "another")):
+            pass
+
+        assert not hasattr(Derived, "anything")
+        Derived()
+    """
+    said = old(script, status=1).stderr
+    assert said.endswith("NotImplementedError: some.Name is not supplied by tf1rl.compat. In its place, use another.\n")
+
+
+def test_a_module_that_python_has_dropped_names_its_package(old):
+    script = "import sys\nsys.modules['imp'] = None\nimport imp"
+    assert "pip install zombie-imp" in old(script, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [("--olt x s.py", "Did you mean --old?"), ("--old", "Name the script"), ("--old x --current x s.py", "both old")],
+)
+def test_mistakes(words, message, capsys):
+    assert cli.main(["run", *words.split()]) == 2
+    assert message in capsys.readouterr().err

@@ -1,0 +1,166 @@
+"""A cheaper ``Session.run`` for old code, with the same results and errors.
+
+TensorFlow works out what a call's fetches and feeds mean again on every call, which takes longer than a small network
+does. Here that happens once for each set of them. Whatever is out of the ordinary goes to TensorFlow's own ``run``.
+"""
+
+# ruff: noqa: SLF001  (TensorFlow's callables have no public entry point)
+
+import collections
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
+from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.client.session import BaseSession
+from tensorflow.python.ops.variables import Variable
+from tensorflow.python.util import nest
+
+from tf1rl.ops.subgraphs import upstream
+
+_CALLERS_THREAD = -1
+_MOST_WEIGHTS_FOR_ONE_THREAD = 1_000_000
+# Any other op with a state, such as a queue, a StagingArea or a py_func, may wait for one that needs a second thread.
+_NEVER_WAITS = re.compile(
+    r"Var.*|Is.*Initialized|Assign.*|Read.*|Resource.*|.*TemporaryVariable|Random.*|.*Normal|Multinomial"
+    r"|TensorArray.*|Stack.*|Assert|Print.*"
+)
+_MAPPINGS = dict, collections.OrderedDict
+
+_plain_run, _plain_make_callable = BaseSession.run, BaseSession._make_callable_from_options
+
+
+def speed_up_sessions() -> None:
+    BaseSession.run, BaseSession._make_callable_from_options = _run, _make_callable
+
+
+def _run(session: Any, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
+    # A MonitoredSession always passes options, which mostly ask for nothing.
+    if (feed_dict is None or type(feed_dict) in _MAPPINGS) and not (
+        session._closed or (options and options.ByteSize())
+    ):
+        feeds = feed_dict or {}
+        calls = vars(session).setdefault("_tf1rl_calls", {})
+        try:
+            if (call := calls.get(key := (_structure(fetches), *feeds))) is None:
+                call = calls[key] = _PreparedCall(session, fetches, feeds)
+            arrays = call.arrays(feeds)
+        except Exception:  # nothing has run yet, and TensorFlow's own run either copes or raises its own error
+            pass
+        else:
+            results = session._do_call(
+                pywrap_tf_session.TF_SessionRunCallable, session._session, call.handle, arrays, None
+            )
+            # A callable's results share their memory with variables and constants. Ops give None.
+            results = [*[result.copy() if type(result) is np.ndarray else result for result in results], None]
+            return _filled(fetches, map(results.__getitem__, call.places))
+    return _plain_run(session, fetches, feed_dict, options, run_metadata)
+
+
+def _make_callable(session: Any, options: CallableOptions) -> Any:
+    """Keras prepares its own calls."""
+    if not options.HasField("run_options") and _is_ordinary(session):
+        fetched = [session.graph.as_graph_element(name) for name in (*options.fetch, *options.target)]
+        if _suits_callers_thread(fetched):
+            options.run_options.inter_op_thread_pool = _CALLERS_THREAD
+    return _plain_make_callable(session, options)
+
+
+class _Unusual(Exception):
+    """A call that is left to TensorFlow."""
+
+
+class _PreparedCall:
+    """It holds no session, which is therefore freed as soon as it was."""
+
+    def __init__(self, session: Any, fetches: Any, feeds: dict[Any, Any]) -> None:
+        self._leaves = list(_leaves(fetches))  # whose ids are in the key, so they must live as long as it does
+        self._is_nested = any(isinstance(key, tuple) for key in feeds)
+        self._fed = [_element(session.graph, key) for key in self._flat(feeds)]
+        self._dtypes = [tensor.dtype.as_numpy_dtype for tensor in self._fed]
+        self._fitting_shapes: set[tuple[tuple[int, ...], ...]] = set()
+        fetched = [_element(session.graph, leaf) for leaf in self._leaves]
+        tensors = list(dict.fromkeys(fetch for fetch in fetched if not isinstance(fetch, tf.Operation)))
+        ops = [fetch for fetch in fetched if isinstance(fetch, tf.Operation)]
+        if not (
+            fetched
+            and _is_ordinary(session)
+            and len({*self._fed, *tensors}) == len(self._fed) + len(tensors)
+            and all(session.graph.is_feedable(tensor) and tensor.dtype != tf.string for tensor in self._fed)
+            and all(session.graph.is_fetchable(op) for op in (*ops, *(tensor.op for tensor in tensors)))
+            and not any("SessionHandle" in tensor.op.type or tensor.dtype == tf.resource for tensor in tensors)
+        ):
+            raise _Unusual
+        places = {tensor: place for place, tensor in enumerate(tensors)}
+        self.places = [places.get(fetch, -1) for fetch in fetched]
+        """Where each fetch is among the results."""
+        names = {"feed": self._fed, "fetch": tensors, "target": ops}
+        options = CallableOptions(**{kind: [element.name for element in elements] for kind, elements in names.items()})
+        prepared = session._make_callable_from_options(options)
+        self.handle, prepared._handle = prepared._handle, None  # the session releases it when it closes
+
+    def arrays(self, feeds: dict[Any, Any]) -> list[np.ndarray]:
+        values = self._flat(feeds).values()
+        arrays = list(map(np.asarray, values, self._dtypes))
+        if (shapes := tuple([array.shape for array in arrays])) not in self._fitting_shapes:
+            if not all(tensor.shape.is_compatible_with(shape) for tensor, shape in zip(self._fed, shapes, strict=True)):
+                raise _Unusual
+            self._fitting_shapes.add(shapes)
+        if () in shapes and any(
+            isinstance(given, int) and given != got for given, got in zip(values, arrays, strict=True)
+        ):
+            raise _Unusual
+        return arrays
+
+    def _flat(self, feeds: dict[Any, Any]) -> dict[Any, Any]:
+        return nest.flatten_dict_items(feeds) if self._is_nested else feeds
+
+
+def _is_ordinary(session: Any) -> bool:
+    """A session of a cluster has other callables, and an op on the caller's thread cannot time out."""
+    return not session.sess_str and not session._config.operation_timeout_in_ms
+
+
+def _suits_callers_thread(fetched: Sequence[Any]) -> bool:
+    """Handing small ops to a thread pool costs more than running them."""
+    ops = upstream(fetched)
+    if any(op.op_def.is_stateful and not _NEVER_WAITS.fullmatch(op.type) for op in ops):
+        return False
+    shapes = [tf.TensorShape(op.get_attr("shape")) for op in ops if op.type in ("VariableV2", "VarHandleOp")]
+    return sum(shape.num_elements() or 0 for shape in shapes) <= _MOST_WEIGHTS_FOR_ONE_THREAD
+
+
+def _element(graph: tf.Graph, given: Any) -> Any:
+    if not (isinstance(given, str | tf.Operation | Variable) or tf.is_symbolic_tensor(given)):
+        raise _Unusual
+    return graph.as_graph_element(given)
+
+
+def _structure(fetches: Any) -> Any:
+    kind = type(fetches)
+    if kind is list or isinstance(fetches, tuple):
+        return tuple(map(_structure, fetches))
+    if kind in _MAPPINGS:
+        return tuple(map(_structure, fetches.values()))
+    return fetches if kind is str else id(fetches)
+
+
+def _leaves(fetches: Any) -> Iterator[Any]:
+    if type(fetches) is list or isinstance(fetches, tuple) or type(fetches) in _MAPPINGS:
+        for item in fetches.values() if type(fetches) in _MAPPINGS else fetches:
+            yield from _leaves(item)
+    else:
+        yield fetches
+
+
+def _filled(fetches: Any, values: Iterator[Any]) -> Any:
+    kind = type(fetches)
+    if kind is list or isinstance(fetches, tuple):
+        items = [_filled(item, values) for item in fetches]
+        return items if kind is list else tuple(items) if kind is tuple else kind(*items)
+    if kind in _MAPPINGS:
+        return kind([(key, _filled(item, values)) for key, item in fetches.items()])
+    return next(values)
