@@ -16,6 +16,7 @@ EXTRAS = {
     "mujoco": ["gymnasium[mujoco]"],
     "onnx": ["onnx", "onnxruntime", "tf2onnx"],
     "ray": ["ray>=2.40"],
+    "robotics": ["gymnasium-robotics>=1.3"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
 EXTRAS["compat"] += ["setuptools<81", "zombie-imp; python_version >= '3.12'"]  # distutils, pkg_resources and imp

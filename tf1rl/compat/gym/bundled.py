@@ -1,6 +1,7 @@
 """Gymnasium's environments under gym's interface."""
 
 import functools
+import importlib
 import inspect
 from typing import Any
 
@@ -81,6 +82,8 @@ class Bundled(Env):
     def _rendered(self, mode: str) -> Any:
         if mode not in self.metadata["render.modes"]:
             raise gymnasium.error.UnsupportedMode(f"{self} has no render mode {mode}.")
+        if hasattr(self._inner, "mujoco_renderer"):  # without OpenGL, Gymnasium's renderer can end the process
+            importlib.import_module("tf1rl.compat.gym.simulators.mujoco_viewers").require_opengl()
         window.prepare_pygame()
         self._inner.render_mode = mode
         try:
@@ -104,28 +107,27 @@ class BundledClass(Bundled):
 
     def __init_subclass__(cls, of: Any = None, **keywords: Any) -> None:
         if of is not None:
-            cls._new_class = of
-            cls.metadata = _old_metadata(of.metadata)
-            for name in set(dir(of)) - set(dir(gymnasium.Env)) - set(dir(cls)):
-                setattr(cls, name, _Inherited(name, getattr(of, name)))
+            cls._new_class, cls.metadata = of, _old_metadata(of.metadata)
+            for name in set(dir(of)) - set(dir(gymnasium.Env)):
+                if isinstance(inspect.getattr_static(cls, name, _Inherited(name, None)), _Inherited):
+                    setattr(cls, name, _Inherited(name, getattr(of, name)))
         super().__init_subclass__(**keywords)
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         parameters = inspect.signature(self._new_class).parameters
-        overridden = {
-            name
-            for parent in type(self).__mro__
-            for name, value in vars(parent).items()
-            if not (hasattr(BundledClass, name) or isinstance(value, _Inherited | property))
-        }
         # Gymnasium put render_mode first, and made keywords of class attributes such as ``continuous``.
-        given = dict(zip((name for name in parameters if name not in _NEW_PARAMETERS), arguments, strict=False))
-        inner = self._new_class(
-            **{name: getattr(self, name) for name in overridden & set(parameters)} | given | keywords
-        )
-        for name in overridden - set(parameters):
-            if hasattr(inner, name):
-                setattr(inner, name, getattr(self, name))
+        names = [name for name in parameters if name not in _NEW_PARAMETERS]
+        keywords |= dict(zip(names, arguments, strict=False))
+        inner = vars(self)["_inner"] = self._new_class.__new__(self._new_class)
+        inner.np_random, _ = np_random()
+        for name in dir(type(self)):
+            if hasattr(BundledClass, name) or isinstance(inspect.getattr_static(self, name), _Inherited | property):
+                continue
+            if name in parameters:
+                keywords.setdefault(name, getattr(self, name))
+            elif hasattr(self._new_class, name):
+                vars(inner)[name] = getattr(self, name)
+        inner.__init__(**keywords)
         super().__init__(inner)
 
 
@@ -138,7 +140,8 @@ class _Inherited:
     def __get__(self, env: Any, owner: Any = None) -> Any:
         if env is None or (inner := vars(env).get("_inner")) is None:
             return self._value
-        return functools.partial(self._value, inner) if inspect.isfunction(self._value) else getattr(inner, self._name)
+        is_method = inspect.isfunction(inspect.getattr_static(type(inner), self._name))
+        return functools.partial(self._value, inner) if is_method else getattr(inner, self._name)
 
 
 def _old_metadata(new: dict[str, Any]) -> dict[str, Any]:

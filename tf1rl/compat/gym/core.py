@@ -20,6 +20,10 @@ class Env:
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
+        if cls.__module__.startswith("tf1rl.compat.gym."):  # an older subclass calls super()._step
+            for name in {"step", "reset", "render", "close", "seed"} & set(vars(cls)):
+                setattr(cls, f"_{name}", vars(cls)[name])
+            return
         if "step" in vars(cls):
             return
         for name in ("step", "reset", "render", "close", "seed", "observation", "reward", "action"):
@@ -46,6 +50,8 @@ class Env:
 
     def seed(self, seed: int | None = None) -> Any:
         pass
+
+    _seed, _close = seed, close
 
     @property
     def unwrapped(self) -> Any:

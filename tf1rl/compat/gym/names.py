@@ -4,6 +4,7 @@ from tf1rl.compat.tables import Modules, each
 
 _GYM = "tf1rl.compat.gym"
 _TASKS, _UTILS = f"{_GYM}.tasks", f"{_GYM}.utils"
+_MUJOCO_PY = tuple(f"{_GYM}.simulators.mujoco_{module}" for module in ("py", "structs", "viewers"))
 _WRAPPERS = tuple(f"{_GYM}.wrappers.{module}" for module in ("steps", "observations", "monitor", "video"))
 
 
@@ -27,6 +28,44 @@ MODULES: Modules = {
     **_tasks("toy_text", "blackjack cliffwalking frozen_lake taxi"),
     **each("gym.envs.toy_text", "discrete utils", f"{_GYM}.tabular"),
     "gym.envs.classic_control.rendering": (f"{_GYM}.rendering",),
+    **each(
+        "gym.envs",
+        "mujoco mujoco.mujoco_env",
+        f"{_TASKS}.mujoco_env",
+        f"{_TASKS}.mujoco",
+        f"{_TASKS}.mujoco_env:location",
+    ),
+    **each(
+        "gym.envs.mujoco",
+        """ant half_cheetah hopper humanoid humanoidstandup inverted_double_pendulum inverted_pendulum pusher reacher
+        swimmer walker2d""",
+        f"{_TASKS}.mujoco",
+    ),
+    **each(
+        "gym.envs.mujoco", "ant_v3 half_cheetah_v3 hopper_v3 humanoid_v3 swimmer_v3 walker2d_v3", f"{_TASKS}.mujoco_v3"
+    ),
+    "gym.envs.robotics": (f"{_TASKS}.robotics",),
+    **each(
+        "gym.envs.robotics",
+        """fetch fetch.pick_and_place fetch.push fetch.reach fetch.slide fetch_env hand hand.manipulate
+        hand.manipulate_touch_sensors hand.reach hand_env robot_env""",
+        f"{_TASKS}.robotics",
+        "gymnasium_robotics.envs.fetch.fetch_env",
+        "gymnasium_robotics.envs.shadow_dexterous_hand.manipulate",
+    ),
+    "gym.envs.robotics.rotations": (f"{_TASKS}.robotics", "gymnasium_robotics.utils.rotations"),
+    "gym.envs.robotics.utils": (f"{_TASKS}.robotics", "gymnasium_robotics.utils.mujoco_py_utils"),
+    **each("gym.envs.toy_text", "guessing_game hotter_colder nchain roulette", f"{_TASKS}.toy_text"),
+    **each("gym", "vector vector.async_vector_env vector.sync_vector_env vector.vector_env", f"{_GYM}.vector"),
+    **each(
+        "gym.vector",
+        "utils utils.misc utils.numpy_utils utils.shared_memory utils.spaces",
+        f"{_GYM}.vector",
+        "gymnasium.vector.utils",
+    ),
+    "mujoco_py": _MUJOCO_PY,
+    **each("mujoco_py", "builder cymj generated mjcore mjlib mjviewer version", *_MUJOCO_PY),
+    "mujoco_py.generated.const": (f"{_GYM}.simulators.mujoco_structs:const",),
     "gym.error": ("gymnasium.error", f"{_UTILS}.errors"),
     "gym.logger": (f"{_UTILS}.logger",),
     **each("gym", "monitoring monitoring.stats_recorder monitoring.video_recorder wrappers", *_WRAPPERS),
@@ -53,6 +92,5 @@ MODULES: Modules = {
 REPLACEMENTS = {
     "gym.upload": "nothing: the scoreboard is closed, so remove the call",
     "gym.scoreboard": "nothing: the scoreboard is closed, so remove the call",
-    "gym.vector": "baselines.common.vec_env",
     "gym.wrappers": "a gym.Wrapper of your own",
 }

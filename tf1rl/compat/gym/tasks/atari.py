@@ -97,6 +97,10 @@ class AtariEnv(core.Env, EzPickle):
     restore_full_state = restore_state
 
     @property
+    def _frameskip(self) -> Any:
+        return self.frameskip
+
+    @property
     def _n_actions(self) -> int:
         return len(self._action_set)
 

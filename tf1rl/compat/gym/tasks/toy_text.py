@@ -1,8 +1,14 @@
 """``gym.envs.toy_text``."""
 
+from typing import Any
+
 from gymnasium.envs import toy_text as new
 
+from tf1rl.compat.gym import core, spaces
 from tf1rl.compat.gym.bundled import BundledClass
+from tf1rl.compat.gym.utils import seeding
+
+_Step = tuple[Any, Any, bool, dict[str, Any]]
 
 
 class BlackjackEnv(BundledClass, of=new.BlackjackEnv):
@@ -19,3 +25,97 @@ class FrozenLakeEnv(BundledClass, of=new.FrozenLakeEnv):
 
 class TaxiEnv(BundledClass, of=new.TaxiEnv):
     pass
+
+
+class _Toy(core.Env):
+    """A task that Gymnasium has dropped."""
+
+    def __init__(self, observation_space: Any, action_space: Any) -> None:
+        self.observation_space, self.action_space = observation_space, action_space
+        self.seed()
+        self.reset()
+
+    def seed(self, seed: int | None = None) -> list[int]:
+        self.np_random, seed = seeding.np_random(seed)
+        return [seed]
+
+    def _check(self, action: Any) -> None:
+        assert action in self.action_space, f"{action!r} is not in {self.action_space}."
+
+
+class NChainEnv(_Toy):
+    """Action 0 goes along a chain, whose end pays well. Action 1 goes back to the start, and pays a little."""
+
+    def __init__(self, n: int = 5, slip: float = 0.2, small: float = 2, large: float = 10) -> None:
+        self.n, self.slip, self.small, self.large = n, slip, small, large
+        super().__init__(spaces.Discrete(n), spaces.Discrete(2))
+
+    def reset(self) -> int:
+        self.state = 0
+        return 0
+
+    def step(self, action: int) -> _Step:
+        self._check(action)
+        goes_back = bool(action) != (self.np_random.rand() < self.slip)
+        reward = self.small if goes_back else self.large * (self.state == self.n - 1)
+        self.state = 0 if goes_back else min(self.state + 1, self.n - 1)
+        return self.state, reward, False, {}
+
+
+class RouletteEnv(_Toy):
+    """An action bets on zero, or on its own parity. The last one leaves the table."""
+
+    def __init__(self, spots: int = 37) -> None:
+        self.n = spots + 1
+        super().__init__(spaces.Discrete(1), spaces.Discrete(self.n))
+
+    def reset(self) -> int:
+        return 0
+
+    def step(self, action: int) -> _Step:
+        self._check(action)
+        if action == self.n - 1:
+            return 0, 0, True, {}
+        spot = self.np_random.randint(self.n - 1)
+        has_won = (spot - action) % 2 == 0 if spot and action else spot == action
+        return 0, (1.0 if spot else self.n - 2.0) if has_won else -1.0, False, {}
+
+
+class _Guessing(_Toy):
+    """It observes 1, 2 or 3 for a guess that is too low, right or too high."""
+
+    range, guess_max = 1000, 200
+    bounds: int
+
+    def __init__(self) -> None:
+        super().__init__(spaces.Discrete(4), spaces.Box(-self.bounds, self.bounds, (1,)))
+
+    def reset(self) -> int:
+        self.number, self.guess_count, self.observation = self.np_random.uniform(-self.range, self.range), 0, 0
+        return 0
+
+    def step(self, action: Any) -> _Step:
+        self._check(action)
+        guess, self.guess_count = float(action[0]), self.guess_count + 1
+        self.observation, (reward, has_won) = 1 + (guess >= self.number) + (guess > self.number), self._judged(guess)
+        info = {"number": self.number, "guesses": self.guess_count}
+        return self.observation, reward, has_won or self.guess_count >= self.guess_max, info
+
+    def _judged(self, guess: float) -> tuple[float, bool]:
+        raise NotImplementedError
+
+
+class GuessingGame(_Guessing):
+    bounds = 10_000
+
+    def _judged(self, guess: float) -> tuple[float, bool]:
+        is_close = abs(guess - self.number) < self.range / 100
+        return int(is_close), is_close
+
+
+class HotterColder(_Guessing):
+    bounds = 2000
+
+    def _judged(self, guess: float) -> tuple[float, bool]:
+        lower, higher = sorted((guess + self.bounds, self.number + self.bounds))
+        return (lower / higher) ** 2, False
