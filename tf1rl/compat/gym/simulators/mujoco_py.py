@@ -12,7 +12,7 @@ import numpy as np
 
 from tf1rl.compat.gym.simulators import mjcf
 from tf1rl.compat.gym.simulators.mjcf import mujoco
-from tf1rl.compat.gym.simulators.mujoco_structs import OldModel, PyMjData, PyMjModel
+from tf1rl.compat.gym.simulators.mujoco_structs import OldModel, PyMjData, PyMjModel, clamp_controls
 from tf1rl.compat.gym.simulators.mujoco_viewers import DEFAULT_SIZE, MjRenderContextOffscreen, MjViewer
 
 __version__ = "1.50.1.68"
@@ -60,6 +60,7 @@ class MjModel(OldModel):
     def __init__(self, xml_path: Any) -> None:
         sim = MjSim(load_model_from_path(xml_path))
         super().__init__(sim.model, sim.data)
+        self.sim = sim
 
 
 class MjSimState(NamedTuple):
@@ -165,6 +166,7 @@ class MjSim:
         model, data = self.model.ptr, self.data.ptr
         if model.neq:  # scripts switch equalities in the model, where the flags were
             data.eq_active[:] = model.eq_active0
+        clamp_controls(model, data)
         function(model, data, *arguments)
         if (counts := data.warning.number).any():  # MuJoCo itself would start again from rest, and go on
             kind = mujoco.mjtWarning(int(counts.argmax()))

@@ -30,6 +30,7 @@ _ON_REQUEST = {
     **dict.fromkeys(("cacc", "cfrc_int", "cfrc_ext"), mujoco.mj_rnePostConstraint),
     **dict.fromkeys(("subtree_linvel", "subtree_angmom"), mujoco.mj_subtreeVel),
 }
+_NO_CLAMPING = mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL.value
 _POSITIONS, _VELOCITIES = (7, 4, 1, 1), (6, 3, 1, 1)  # of a free, ball, slide and hinge joint
 
 
@@ -164,6 +165,13 @@ class PyMjData(_Struct):
         return jacobian.ravel() if field.startswith("jac") else jacobian @ self.ptr.qvel
 
 
+def clamp_controls(model: Any, data: Any) -> None:
+    """Before version 2.2.1, MuJoCo wrote the clamped controls back, and tasks charge for those."""
+    if not model.opt.disableflags & _NO_CLAMPING:
+        ctrl, bounds = data.ctrl, model.actuator_ctrlrange
+        np.minimum(np.maximum(ctrl, bounds[:, 0]), bounds[:, 1], out=ctrl, where=model.actuator_ctrllimited.view(bool))
+
+
 def _column(value: Any) -> Any:
     return value.reshape(len(value), -1 if value.size else 1).copy() if isinstance(value, np.ndarray) else value
 
@@ -192,6 +200,7 @@ class OldModel(PyMjModel):
         return _column(getattr(self._model, name))
 
     def step(self) -> None:
+        clamp_controls(self.ptr, self.data.ptr)
         mujoco.mj_step(self.ptr, self.data.ptr)
 
     def forward(self) -> None:

@@ -1,5 +1,6 @@
 """``gym.envs.mujoco.mujoco_env``, the parent of users' own MuJoCo tasks."""
 
+import functools
 from collections import OrderedDict
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,19 +30,17 @@ class MujocoEnv(core.Env):
 
     def __init__(self, model_path: Any, frame_skip: int) -> None:
         self.frame_skip, self.viewer = frame_skip, None
-        self._viewers: dict[str, Any] = {}
         self.sim = mujoco_py.MjSim(mujoco_py.load_model_from_path(_FOLDER / "assets" / model_path))
-        self._old_model = mujoco_structs.OldModel(self.sim.model, self.sim.data)
-        self._has_old_form = any(
+        old_model = mujoco_structs.OldModel(self.sim.model, self.sim.data)
+        steps_as_before = any(
             vars(parent)["_step"] is vars(parent).get("step")
             for parent in type(self).__mro__
             if "_step" in vars(parent) and not parent.__module__.startswith("tf1rl.")
         )
-        self.model: Any = self._old_model if self._has_old_form else self.sim.model
-        self.data: Any = self._old_model.data if self._has_old_form else self.sim.data
-        vars(self.sim.model).update(  # for older scripts that reach into a bundled task
-            {name: getattr(self._old_model, name) for name in ("data", "forward", "step", "_compute_subtree")}
-        )
+        self.model: Any = old_model if steps_as_before else self.sim.model
+        self.data: Any = old_model.data if steps_as_before else self.sim.data
+        for name in ("data", "forward", "step", "_compute_subtree"):  # for older scripts that reach into a bundled task
+            setattr(self.sim.model, name, getattr(old_model, name))
         modes = ["human", "rgb_array", "depth_array"]
         self.metadata = {"render.modes": modes, "video.frames_per_second": round(1 / self.dt)}
         self.init_qpos, self.init_qvel = self.sim.data.qpos.copy(), self.sim.data.qvel.copy()
@@ -51,6 +50,19 @@ class MujocoEnv(core.Env):
         self.obs_dim = np.size(observation)
         self._set_observation_space(observation)
         self.seed()
+
+    # A subclass may have a constructor of its own, which makes only a model or a sim.
+    @functools.cached_property
+    def sim(self) -> Any:
+        return self.model.sim
+
+    @functools.cached_property
+    def _viewers(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def _has_old_form(self) -> bool:
+        return isinstance(self.model, mujoco_structs.OldModel)
 
     def reset_model(self) -> Any:
         raise NotImplementedError(f"{type(self).__name__} has no reset_model.")
