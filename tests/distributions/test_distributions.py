@@ -42,6 +42,12 @@ def test_categorical_and_its_one_hot_form(sess):
     assert stats.chisquare(counts[0], 5000 * CHANCES[0], sum_check=False).pvalue > 0.001
 
 
+def test_logits_of_unknown_rank(sess):
+    logits = tf.placeholder(tf.float32)
+    assert_close(sess.run(Categorical(logits).prob([2, 0]), {logits: LOGITS}), CHANCES[[0, 1], [2, 0]])
+    assert sess.run(OnehotCategorical(logits).mode(), {logits: LOGITS}).tolist() == [[0, 0, 1], [1, 0, 0]]
+
+
 def test_a_masked_category_gives_no_nan(sess):
     logits = tf.constant([[0.0, -np.inf, 0.0]])
     masked = Categorical(logits)

@@ -41,9 +41,9 @@ class _CategoricalBase(Distribution):
 
     def __init__(self, logits: Any, dtype: tf.DType, group_ndims: int | tf.Tensor, one_hot: bool) -> None:
         self.logits = float_parameter("logits", logits)
-        if not self.logits.shape.rank:
+        if self.logits.shape.rank == 0:
             raise InvalidValue("logits needs a last axis, with one entry for each category.")
-        known_count = self.logits.shape.as_list()[-1]
+        known_count = tf.dimension_value(self.logits.shape[-1])
         self.n_categories = tf.shape(self.logits)[-1] if known_count is None else known_count
         value_shape = (known_count,) if one_hot else ()
         super().__init__(dtype, self.logits, group_ndims, parameter_ndims=1, value_shape=value_shape)
