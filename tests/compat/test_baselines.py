@@ -46,6 +46,10 @@ def test_deepq_and_ppo2_train_save_and_load(old, tmp_path):
         with tf.Graph().as_default(), U.make_session(num_cpu=1):
             act = deepq.learn(Cue(), "mlp", total_timesteps=0, load_path="q.pkl", hiddens=[8], activation=tf.nn.relu)
             assert act(both, False).tolist() == deepq.load_act("act.pkl")(both, False).tolist() == [0, 1]
+            # A second model in the same graph leaves the first whole, and saves under the same names.
+            second = deepq.learn(Cue(), "mlp", total_timesteps=60, learning_starts=50, hiddens=[3])
+            second.save("second.pkl")
+            assert second(both).shape == (2,) and act(both, False).tolist() == [0, 1]
 
         gym.register("Cue-v0", entry_point=Cue)
         envs = SubprocVecEnv([lambda: bench.Monitor(gym.make("Cue-v0"), None) if np.float else 0] * 2)
@@ -56,6 +60,9 @@ def test_deepq_and_ppo2_train_save_and_load(old, tmp_path):
     old({"script.py": script, "cue.py": CUE})
     assert float(rows(tmp_path / "logs" / "progress.csv")[-1]["eprewmean"]) > 0.9
     assert tf1rl.load(tmp_path / "ppo.pkl").get_action([[-1], [1]]).tolist() == [0, 1]
+    first, second = (tf1rl.load(tmp_path / name).variables for name in ("q.pkl", "second.pkl"))
+    name = "deepq/q_func/action_value/fully_connected/biases"
+    assert first.keys() == second.keys() and (first[name].shape, second[name].shape) == ((8,), (3,))
     now, named = tf1rl.load(tmp_path / "act.pkl"), tf1rl.load(tmp_path / "q.pkl", activation="relu")
     np.testing.assert_array_equal(now.outputs([[0.3]])["q_values"], named.outputs([[0.3]])["q_values"])
 
@@ -124,6 +131,25 @@ def test_vector_wrappers_and_monitor_files(tmp_path):
     normalised.reset()
     rewards = [normalised.step([0] * 3)[1] for _ in range(2)][-1]
     assert rewards == pytest.approx([-1 / np.std([-1, -1.5])] * 3, rel=1e-3)
+
+
+def test_vector_environments_stack_dicts_and_tuples():
+    vec_env, pair = baselines.common.vec_env, gym.spaces.Box(0, 9, (2,))
+
+    class Parts(gym.Env):
+        observation_space = gym.spaces.Dict({"goal": pair, "rest": gym.spaces.Tuple([pair, gym.spaces.Discrete(9)])})
+
+        def reset(self):
+            return self.step([0, [0, 0]])[0]
+
+        def step(self, action):
+            return {"goal": action[1], "rest": ([1, 2], action[0]), "undeclared": 7}, 0, False, {}
+
+    envs = vec_env.VecMonitor(vec_env.DummyVecEnv([Parts] * 2))
+    assert vec_env.VecExtractDictObs(envs, "goal").reset().tolist() == [[0, 0]] * 2
+    observed = envs.step([(3, [4, 5]), (6, [7, 8])])[0]
+    assert (observed["goal"].dtype, observed["goal"].tolist()) == (np.float32, [[4, 5], [7, 8]])
+    assert (observed["rest"][1].tolist(), observed["undeclared"].tolist()) == ([3, 6], [7, 7])
 
 
 def test_the_atari_wrappers():

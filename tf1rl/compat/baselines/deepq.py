@@ -1,11 +1,12 @@
 """``baselines.deepq.learn``, and saving and loading what it returns."""
 
+import contextlib
 import io
 import math
 import pickle
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +21,19 @@ from tf1rl.system.files import absolute, write_whole
 class ActWrapper:
     initial_state = None
 
-    def __init__(self, act: Callable[..., Any], trunk_activation: Any = None) -> None:
-        self._act, self._activation = act, trunk_activation
+    def __init__(self, act: Callable[..., Any], trunk_activation: Any = None, sess: Any = None) -> None:
+        self._act, self._activation, self._session = act, trunk_activation, sess
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._act(*arguments, **keywords)
+        with _in_graph_of(self._session):
+            return self._act(*arguments, **keywords)
 
     def step(self, observation: Any, S: Any = None, M: Any = None, **keywords: Any) -> tuple[Any, None, None, None]:
-        return self._act([observation], **keywords), None, None, None
+        return self([observation], **keywords), None, None, None
 
     def save(self, path: Any) -> None:
-        tf_util.save_variables(path)
+        with _in_graph_of(self._session):
+            tf_util.save_variables(path)
 
     def save_act(self, path: Any = None) -> None:
         """The variables in the old layout, and the activation's name. Unlike baselines, it pickles no code."""
@@ -40,6 +43,25 @@ class ActWrapper:
             archive.write(Path(folder, "model"), "model")
         content = pickle.dumps((packed.getvalue(), {"activation": getattr(self._activation, "__name__", None)}))
         write_whole(absolute(path or Path(logger.get_dir(), "model.pkl")), content)
+
+
+@contextlib.contextmanager
+def _in_graph_of(sess: Any) -> Iterator[None]:
+    """Make this session the default one, unless the default one runs the same graph."""
+    if sess is None or getattr(tf.get_default_session(), "graph", None) is sess.graph:
+        yield
+    else:
+        with sess.graph.as_default(), sess.as_default():
+            yield
+
+
+@contextlib.contextmanager
+def _in_unused_graph() -> Iterator[None]:
+    """A second model gets a graph of its own, so that the first stays whole and both have the usual variable names."""
+    scope = "/".join(filter(None, [tf.get_variable_scope().name, "deepq/eps"]))
+    graph = tf.Graph() if tf.global_variables(scope) else tf.get_default_graph()
+    with _in_graph_of(None if tf_util.get_session().graph is graph else tf_util.make_session(graph=graph)):
+        yield
 
 
 def load_act(path: Any) -> ActWrapper:
@@ -61,6 +83,7 @@ def wrap_atari_dqn(env: Any) -> Any:
     return atari.wrap_deepmind(env, frame_stack=True)
 
 
+@_in_unused_graph()
 def learn(
     env: Any,
     network: Any,
@@ -100,7 +123,7 @@ def learn(
         gamma=gamma,
         param_noise=param_noise,
     )
-    act = ActWrapper(act, network_kwargs.get("activation", tf.tanh) if network == "mlp" else None)
+    act = ActWrapper(act, network_kwargs.get("activation", tf.tanh) if network == "mlp" else None, sess)
     replay_buffer: Any = replay.ReplayBuffer(buffer_size)
     if prioritized_replay:
         replay_buffer = replay.PrioritizedReplayBuffer(buffer_size, prioritized_replay_alpha)

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from tf1rl import nn
+from tf1rl.compat.baselines import names
 from tf1rl.compat.graph_mode import tf
 
 _Network = Callable[[Any], Any]
@@ -104,9 +105,7 @@ def register(name: str) -> Callable[[Any], Any]:
 
 def get_network_builder(name: Any) -> Any:
     if not callable(name) and name not in mapping:
-        raise ValueError(
-            f"baselines' network {name} is not supplied by tf1rl.compat. Choose from: {', '.join(mapping)}."
-        )
+        raise ValueError(names.lacking(f"The network {name}") + f" Or choose from: {', '.join(mapping)}.")
     return name if callable(name) else mapping[name]
 
 

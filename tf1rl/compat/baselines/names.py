@@ -2,6 +2,7 @@
 
 from tf1rl.compat.tables import Modules, each
 
+URL = "git+https://github.com/openai/baselines@ea25b9e8b234e6ee1bca43083f8f3cf974143998"
 _BASELINES = "tf1rl.compat.baselines"
 
 MODULES: Modules = {
@@ -18,7 +19,8 @@ MODULES: Modules = {
     "baselines.common.vec_env": (f"{_BASELINES}.vec_env",),
     **each(
         "baselines.common.vec_env",
-        "dummy_vec_env shmem_vec_env subproc_vec_env vec_env vec_frame_stack vec_monitor vec_normalize",
+        """dummy_vec_env shmem_vec_env subproc_vec_env vec_env vec_frame_stack vec_monitor vec_normalize
+        vec_remove_dict_obs""",
         f"{_BASELINES}.vec_env",
     ),
     "baselines.a2c": (),
@@ -31,13 +33,11 @@ MODULES: Modules = {
     "baselines.ppo2.ppo2": (f"{_BASELINES}.ppo2",),
 }
 
-REPLACEMENTS = {
-    "baselines.a2c": "tf1rl's own algorithms (tf1rl train --help)",
-    "baselines.ddpg": "tf1rl train ddpg",
-    "baselines.ppo1": "baselines.ppo2, or tf1rl train ppo",
-    "baselines.run": "tf1rl train",
-    "baselines.results_plotter": "tf1rl plot",
-    "baselines.trpo_mpi": "tf1rl's own algorithms (tf1rl train --help)",
-    "baselines.common.cmd_util": "gym.make, bench.Monitor and common.vec_env",
-    "baselines.common.mpi_adam": "tf.train.AdamOptimizer",
-}
+# Its setup.py looks for TensorFlow, which an isolated build would hide.
+REAL_LIBRARY = f"the real library (pip install --no-deps --no-build-isolation {URL} tqdm)"
+REPLACEMENTS = {"baselines": REAL_LIBRARY}
+
+
+def lacking(what: str) -> str:
+    """The message for an argument that only the real library takes."""
+    return f"{what} is not supplied by tf1rl.compat. In its place, use {REAL_LIBRARY}."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tf1rl import nn, ops
-from tf1rl.compat.baselines import distributions, helpers, logger, models, tf_util
+from tf1rl.compat.baselines import distributions, helpers, logger, models, names, tf_util
 from tf1rl.compat.graph_mode import tf
 from tf1rl.training import returns
 
@@ -137,7 +137,7 @@ def learn(
     if isinstance(network, str):
         network = models.get_network_builder(network)(**network_kwargs)
     elif network_kwargs:
-        raise TypeError(f"ppo2.learn's {', '.join(network_kwargs)} is not supplied by tf1rl.compat.")
+        raise TypeError(names.lacking(f"ppo2.learn's {', '.join(network_kwargs)}"))
     model = Model(env, network, value_network, ent_coef, vf_coef, max_grad_norm)
     if load_path is not None:
         model.load(load_path)

@@ -6,7 +6,7 @@ from typing import Any
 import tf_slim as slim
 
 from tf1rl import nn, ops
-from tf1rl.compat.baselines import models, tf_util
+from tf1rl.compat.baselines import models, names, tf_util
 from tf1rl.compat.graph_mode import tf
 
 _Function = Callable[..., Any]
@@ -91,7 +91,7 @@ def build_train(
 ) -> tuple[_Function, _Function, _Function, dict[str, _Function]]:
     """``act``, ``train``, ``update_target``, and a dict with ``q_values``."""
     if param_noise:
-        raise NotImplementedError("deepq's param_noise is not supplied by tf1rl.compat. See tf1rl train dqn --noisy.")
+        raise NotImplementedError(names.lacking("deepq's param_noise"))
     act = build_act(make_obs_ph, q_func, num_actions, scope, reuse)
     with tf.variable_scope(scope, reuse=reuse) as outer:
         observation, next_observation = make_obs_ph("obs_t"), make_obs_ph("obs_tp1")

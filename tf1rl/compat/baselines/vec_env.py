@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tf1rl.compat.baselines import helpers, monitor
+from tf1rl.compat.baselines import helpers, monitor, names
 from tf1rl.compat.gym import registration, spaces, window
 from tf1rl.workers import env_workers
 
@@ -104,7 +104,7 @@ class DummyVecEnv(VecEnv):
         return _stacked(self._call("reset"), self.observation_space)
 
     def step_async(self, actions: Any) -> None:
-        is_batch = np.ndim(actions) and len(actions) == self.num_envs
+        is_batch = (isinstance(actions, list | tuple) or np.ndim(actions)) and len(actions) == self.num_envs
         if not is_batch and self.num_envs > 1:
             raise ValueError(f"{self.num_envs} environments need as many actions, but got {actions}.")
         self._actions = actions if is_batch else [actions]
@@ -191,6 +191,15 @@ class VecEnvObservationWrapper(VecEnvWrapper):
         return self.process(observations), rewards, dones, infos
 
 
+class VecExtractDictObs(VecEnvObservationWrapper):
+    def __init__(self, venv: Any, key: Any) -> None:
+        super().__init__(venv, venv.observation_space.spaces[key])
+        self.key = key
+
+    def process(self, obs: Any) -> Any:
+        return obs[self.key]
+
+
 class VecFrameStack(VecEnvWrapper):
     def __init__(self, venv: Any, nstack: int) -> None:
         space = venv.observation_space
@@ -225,9 +234,7 @@ class VecNormalize(VecEnvWrapper):
         use_tf: bool = False,
     ) -> None:
         if use_tf:
-            raise NotImplementedError(
-                "VecNormalize(use_tf=True) is not supplied. Save its ob_rms and ret_rms yourself."
-            )
+            raise NotImplementedError(names.lacking("VecNormalize(use_tf=True)"))
         super().__init__(venv)
         self.ob_rms = helpers.RunningMeanStd(shape=self.observation_space.shape) if ob else None
         self.ret_rms = helpers.RunningMeanStd() if ret else None
@@ -285,6 +292,11 @@ class VecMonitor(VecEnvWrapper):
 
 
 def _stacked(observations: Sequence[Any], space: Any) -> Any:
-    if isinstance(observations[0], Mapping):
-        return {key: _stacked([each[key] for each in observations], space[key]) for key in observations[0]}
-    return np.array(observations, space.dtype)
+    """The space only gives the types, since environments often observe more or less than they declare."""
+    parts, first = getattr(space, "spaces", space), observations[0]
+    if isinstance(first, Mapping):
+        parts = parts if isinstance(parts, Mapping) else {}
+        return {key: _stacked([each[key] for each in observations], parts.get(key)) for key in first}
+    if isinstance(parts, tuple | list) and len({np.shape(part) for part in first}) > 1:  # which no array holds
+        return {place: _stacked([each[place] for each in observations], part) for place, part in enumerate(parts)}
+    return np.array(observations, getattr(space, "dtype", None))
