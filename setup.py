@@ -48,6 +48,7 @@ setup(
         "tensorboard",
         "tensorflow>=2.20",
         "tf-slim>=1.1",
+        "tomli; python_version < '3.11'",
     ],
     extras_require={**EXTRAS, "dev": [*TOOLS, *(package for extra in TESTED for package in EXTRAS[extra])]},
     entry_points={"console_scripts": ["tf1rl = tf1rl.cli:main"]},

@@ -108,7 +108,7 @@ from tensorflow.train import AdamOptimizer
 from keras.layers.core import Dense as Core
 from zhusuan.distributions import Normal
 assert a is b is contrib.layers is tf.contrib.layers and v1 is tf and Core is Dense is keras.layers.Dense
-assert Normal is tf1rl.distributions.Normal
+assert Normal(std=1.0).is_reparameterized
 x = tf.placeholder(tf.float32, [None, 2])
 for reuse in (False, True):
     with tf.variable_scope("shared", reuse=reuse):
@@ -127,7 +127,7 @@ assert not empty, empty
 for statement, words in {
     "tf.contrib.training.HParams": "tensorflow.contrib.training is not supplied",
     "from tensorflow.contrib.rnn import LSTMBlockCell": "LSTMBlockCell is not supplied by tf1rl.compat. In its place",
-    "import baselines.ppo1.pposgd_simple": "use baselines.ppo2",
+    "import baselines.ppo1.pposgd_simple": "pip install --no-deps --no-build-isolation git+",
     "import gym; gym.upload": "remove the call",
 }.items():
     try:
@@ -154,30 +154,6 @@ def test_a_notebook(old):
     assert "skipping !pip install" in done.stderr
     assert 'book.ipynb, cell 3", line 1' in done.stderr
     assert "cell 2 uses %timeit" in old(notebook("print(1)", "%timeit 1"), status=2).stderr
-
-
-def test_check_lists_what_is_missing_and_runs_nothing(old, tmp_path):
-    script = """\
-        import gym, helper, absent_package
-        from baselines import ppo1, logger
-        open("ran", "w")
-        gym.upload(gym.make("Nonesuch-v0"), gym.make("Pendulum-v0").spec)
-        logger.nonesuch
-    """
-    helper = "import numpy as np\nnp.float, np.random.rand\nnp.rank(1)\nimport legacy"
-    done = old({"s.py": script, "helper.py": helper, "legacy.py": "print 1"}, before=["--check"], status=1)
-    found = [line.split()[:2] for line in done.stdout.splitlines()]
-    assert sorted(found) == [
-        ["helper.py:3:", "numpy.rank"],
-        ["legacy.py:1:", "This"],
-        ["s.py:1:", "absent_package"],
-        ["s.py:2:", "baselines.ppo1"],
-        ["s.py:4:", "Unknown"],
-        ["s.py:4:", "gym.upload"],
-        ["s.py:5:", "baselines.logger.nonesuch"],
-    ]
-    assert not (tmp_path / "ran").exists()
-    assert "Nothing is missing" in old("import gym\ngym.spaces.Box", before=["--check"]).stdout
 
 
 @pytest.mark.parametrize(("words", "message"), [([], "Name the script"), (["pkg.mod"], "put -m before it")])

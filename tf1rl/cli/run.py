@@ -1,13 +1,12 @@
 """``tf1rl run``."""
 
-import importlib.util
 import os
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tf1rl.compat import importing, notebook
+from tf1rl.compat import importing, notebook, options
 from tf1rl.errors import Error, RunFailed, nearest, printable
 from tf1rl.system.files import absolute, shown
 
@@ -52,7 +51,7 @@ def main(arguments: Sequence[str], program: str) -> None:
     if path is not None and not (path.is_file() or (path / "__main__.py").is_file()):
         raise Error(f"There is no script {shown(path)}." + " For a module, put -m before it." * (path.suffix != ".py"))
     if only_checks:
-        _check(path, words[1] if path is None else "")
+        _check(path or words[1], words[1:], variables)
     elif path is not None and path.suffix == ".ipynb":
         notebook.code_cells(path)  # a mistake here gets one line
         _exec_python(variables, "-m", notebook.__name__, *words)
@@ -68,25 +67,15 @@ def _exec_python(changes: dict[str, str], *arguments: str) -> None:
     sys.exit(subprocess.call(command, env=variables))
 
 
-def _check(path: Path | None, module: str) -> None:
-    from tf1rl.compat.checking import Checker
+def _check(script: Path | str, arguments: Sequence[str], variables: dict[str, str]) -> None:
+    from tf1rl.compat.checking.report import check
 
-    os.environ["TF_USE_LEGACY_KERAS"] = "1"
-    if path is not None:
-        path = path / "__main__.py" if path.is_dir() else path
-        (checker := Checker(path.parent)).read(path)
-    else:
-        top = module.partition(".")[0]
-        spec = importing.own_module(top, [os.getcwd()]) or (
-            importlib.util.find_spec(top) if top.isidentifier() else None
-        )
-        if spec is None:
-            raise Error(f"There is no module {module}.")
-        root = Path(next(iter(spec.submodule_search_locations or [str(spec.origin)]))).parent
-        (checker := Checker(root)).follow(f"{module}.__main__", root)
-    for message, place in checker.problems.items():
-        print(printable(f"{place}: {message}"))
-    files = f"{len(checker.files)} file" + "s" * (len(checker.files) != 1)
-    if checker.problems:
-        raise RunFailed(f"{len(checker.problems)} to fix, in {files}.")
+    os.environ.update({name: value for name, value in variables.items() if name != "PYTHONPATH"})
+    options.chosen.cache_clear()
+    report = check(script / "__main__.py" if isinstance(script, Path) and script.is_dir() else script, arguments)
+    if text := str(report):
+        print(printable(text))
+    files = f"{report.file_count} file" + "s" * (report.file_count != 1)
+    if report.problems:
+        raise RunFailed(f"{len(report.problems)} to fix, in {files}.")
     print(f"Nothing is missing in {files}, as far as a static check can tell.")
