@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from tf1rl.compat import mpi, options
+from tf1rl.compat.gym.names import SIMULATORS
 from tf1rl.compat.libraries import is_library_folder, is_old
 from tf1rl.compat.names import DISCONTINUED, MODULES, OF_TENSORFLOW
 from tf1rl.compat.python.names import REMOVED
@@ -104,7 +105,8 @@ class _Finder:
         return spec.loader_state
 
     def exec_module(self, module: ModuleType) -> None:
-        pass
+        if module.__name__ in SIMULATORS:
+            dir(module)  # loads its sources
 
 
 @functools.cache

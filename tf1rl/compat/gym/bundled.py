@@ -23,7 +23,7 @@ class Bundled(Env):
         vars(self).update(_inner=inner, _window=window.Window(), _next_seed=None)
         self.observation_space, self.action_space = old_space(inner.observation_space), old_space(inner.action_space)
         self.metadata, self.viewer = _old_metadata(inner.metadata), None
-        self._is_atari, self._was_double = hasattr(inner, "ale"), "classic_control" in type(inner).__module__
+        self._is_atari, self._was_double = hasattr(inner, "ale"), ".classic_control" in type(inner).__module__
         if self._was_double:  # CartPole's speeds had the largest float for a bound, and not infinity
             self.observation_space = Box(*map(np.nan_to_num, (self.observation_space.low, self.observation_space.high)))
         if hasattr(inner, "P"):

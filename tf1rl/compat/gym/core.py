@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 
-__version__ = "0.15.7"
+__version__ = VERSION = "0.15.7"
 
 _Step = tuple[Any, Any, Any, dict[str, Any]]
 

@@ -1,6 +1,12 @@
 """The modules of gym, and what stands in for each."""
 
+from tf1rl.compat.gym.dropped import REPLACEMENTS, UNSUPPLIED
 from tf1rl.compat.tables import Modules, each
+
+__all__ = ["MODULES", "REPLACEMENTS", "SIMULATORS", "UNSUPPLIED"]
+
+SIMULATORS = "atari_py", "mujoco_py"
+"""Importing one fails without its extra, since scripts test for them so."""
 
 _GYM = "tf1rl.compat.gym"
 _TASKS, _UTILS = f"{_GYM}.tasks", f"{_GYM}.utils"
@@ -16,9 +22,10 @@ def _tasks(package: str, modules: str) -> Modules:
 
 
 MODULES: Modules = {
+    **dict.fromkeys(UNSUPPLIED, ()),
     "atari_py": (f"{_GYM}.simulators.atari_py",),
     **each("atari_py", "ale_python_interface games", f"{_GYM}.simulators.atari_py"),
-    "gym": (f"{_GYM}.core", f"{_GYM}.registration", f"{_GYM}.spaces:top_level"),
+    "gym": (f"{_GYM}.core", f"{_GYM}.registration", f"{_GYM}.spaces:top_level", f"{_UTILS}.helpers:top_level"),
     "gym.core": (f"{_GYM}.core", f"{_GYM}.spaces:top_level"),
     "gym.envs": (f"{_GYM}.registration",),
     "gym.envs.registration": (f"{_GYM}.registration",),
@@ -66,10 +73,19 @@ MODULES: Modules = {
     "mujoco_py": _MUJOCO_PY,
     **each("mujoco_py", "builder cymj generated mjcore mjlib mjviewer version", *_MUJOCO_PY),
     "mujoco_py.generated.const": (f"{_GYM}.simulators.mujoco_structs:const",),
+    "gym.envs.algorithmic": (f"{_TASKS}.algorithmic",),
+    **each(
+        "gym.envs.algorithmic",
+        "algorithmic_env copy_ duplicated_input repeat_copy reverse reversed_addition",
+        f"{_TASKS}.algorithmic",
+    ),
+    "gym.utils.env_checker": (f"{_UTILS}.checker",),
+    "gym.version": (f"{_GYM}.core",),
     "gym.error": ("gymnasium.error", f"{_UTILS}.errors"),
     "gym.logger": (f"{_UTILS}.logger",),
-    **each("gym", "monitoring monitoring.stats_recorder monitoring.video_recorder wrappers", *_WRAPPERS),
-    "gym.spaces": (f"{_GYM}.spaces",),
+    **each("gym", "monitoring monitoring.stats_recorder monitoring.video_recorder", *_WRAPPERS),
+    "gym.wrappers": (*_WRAPPERS, f"{_UTILS}.errors:in_wrappers"),
+    "gym.spaces": (f"{_GYM}.spaces", f"{_GYM}.spaces:prng"),
     **each(
         "gym.spaces",
         "box dict dict_space discrete multi_binary multi_discrete space tuple tuple_space utils",
@@ -83,14 +99,9 @@ MODULES: Modules = {
         "gym.wrappers",
         """atari_preprocessing clip_action clip_reward dict filter_observation flatten_observation frame_skipping
         frame_stack gray_scale_observation monitor monitoring monitoring.stats_recorder monitoring.video_recorder
-        normalize order_enforcing pixel_observation record_episode_statistics record_video rescale_action
+        order_enforcing pixel_observation record_episode_statistics record_video rescale_action
         resize_observation sign_reward time_aware_observation time_limit transform_observation transform_reward""",
         *_WRAPPERS,
     ),
-}
-
-REPLACEMENTS = {
-    "gym.upload": "nothing: the scoreboard is closed, so remove the call",
-    "gym.scoreboard": "nothing: the scoreboard is closed, so remove the call",
-    "gym.wrappers": "a gym.Wrapper of your own",
+    "gym.wrappers.normalize": (*_WRAPPERS, "gymnasium.wrappers.utils"),
 }

@@ -89,6 +89,7 @@ CHANGED = {
     "CarRacing-v0": "is Gymnasium's CarRacing-v3",
     "LunarLander-v2": "is Gymnasium's LunarLander-v3",
     "LunarLanderContinuous-v2": "is Gymnasium's LunarLanderContinuous-v3",
+    **{f"{row[0]}-v{row[1][0]}": "is -v2, which came with MuJoCo 1.50" for row in _TASKS["mujoco"]},
     "Taxi-v1": "has the rules of -v3",
     "Taxi-v2": "has the map of -v3",
 }

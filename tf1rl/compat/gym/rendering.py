@@ -5,12 +5,27 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+import PIL.Image
+from PIL import ImageChops, ImageDraw
 
 from tf1rl.compat.gym.window import Window
 
 
-class Transform:
+class Attr:
+    pass
+
+
+class Color(Attr):
+    def __init__(self, vec4: Sequence[float]) -> None:
+        self.vec4 = vec4
+
+
+class LineWidth(Attr):
+    def __init__(self, stroke: float) -> None:
+        self.stroke = stroke
+
+
+class Transform(Attr):
     def __init__(self, translation: Any = (0.0, 0.0), rotation: float = 0.0, scale: Any = (1, 1)) -> None:
         self.translation, self.rotation, self.scale = translation, rotation, scale
 
@@ -33,8 +48,13 @@ class Geom:
         self.v, self._colour, self._width = v, (0, 0, 0, 255), 1
         self.attrs: list[Transform] = []
 
-    def add_attr(self, attr: Transform) -> None:
-        self.attrs.append(attr)
+    def add_attr(self, attr: Any) -> None:
+        if isinstance(attr, Color):
+            self.set_color(*attr.vec4)
+        elif isinstance(attr, LineWidth):
+            self.set_linewidth(attr.stroke)
+        else:
+            self.attrs.append(attr)
 
     def set_color(self, r: float, g: float, b: float, alpha: float = 1) -> None:
         red, green, blue, opacity = np.rint(255 * np.clip([r, g, b, alpha], 0, 1)).astype(int).tolist()
@@ -69,6 +89,31 @@ class PolyLine(Geom):
 class Line(PolyLine):
     def __init__(self, start: Any = (0.0, 0.0), end: Any = (0.0, 0.0)) -> None:
         super().__init__([start, end], False)
+
+
+class Point(Geom):
+    def __init__(self) -> None:
+        super().__init__([(0, 0)])
+
+    def _stroke(self, canvas: Any, points: list[Any], colour: Any) -> None:
+        canvas.point(points, colour)
+
+
+class Image(Geom):
+    """A picture, centred on the origin and tinted by the colour."""
+
+    def __init__(self, fname: Any, width: float, height: float) -> None:
+        super().__init__([(x * width / 2, y * height / 2) for x, y in ((-1, 1), (1, 1), (-1, -1))])
+        self.width, self.height, self.img = width, height, PIL.Image.open(fname).convert("RGBA")
+        self.set_color(1, 1, 1)
+
+    def _stroke(self, canvas: Any, points: list[Any], colour: Any) -> None:
+        corners = np.column_stack([points, np.ones(3)])
+        if np.linalg.det(corners):  # or it is scaled to nothing
+            to_picture = np.linalg.solve(corners, [(0, 0), (self.img.width, 0), (0, self.img.height)]).T.ravel()
+            tinted = ImageChops.multiply(self.img, PIL.Image.new("RGBA", self.img.size, colour))
+            placed = tinted.transform(canvas.image.size, PIL.Image.Transform.AFFINE, tuple(to_picture))
+            canvas.image.paste(placed, mask=placed)
 
 
 class Compound(Geom):
@@ -149,6 +194,9 @@ class Viewer(SimpleImageViewer):
         self.onetime_geoms = []
         return result
 
+    def get_array(self) -> np.ndarray:
+        return self._frame()
+
     def _once(self, geom: Geom, color: Any = (0, 0, 0), linewidth: float = 1) -> Geom:
         geom.set_color(*color)
         geom.set_linewidth(linewidth)
@@ -156,7 +204,9 @@ class Viewer(SimpleImageViewer):
         return geom
 
     def _frame(self) -> np.ndarray:
-        image = Image.new("RGB", (self.width, self.height), "white")
+        image = PIL.Image.new("RGB", (self.width, self.height), "white")
+        canvas: Any = ImageDraw.Draw(image, "RGBA")
+        canvas.image = image
         for geom in (*self.geoms, *self.onetime_geoms):
-            geom._draw(ImageDraw.Draw(image, "RGBA"), [self.transform])  # noqa: SLF001
+            geom._draw(canvas, [self.transform])  # noqa: SLF001
         return np.array(image)[::-1]

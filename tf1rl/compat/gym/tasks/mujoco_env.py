@@ -26,7 +26,7 @@ def convert_observation_to_space(observation: Any) -> Any:
 
 
 class MujocoEnv(core.Env):
-    """A subclass with ``_step`` gets the ``model`` and ``data`` of mujoco_py 0.5, and one with ``step`` those of 1.50."""
+    """A subclass with ``_step`` gets mujoco_py 0.5's ``model`` and ``data``, and one with ``step`` 1.50's."""
 
     def __init__(self, model_path: Any, frame_skip: int) -> None:
         self.frame_skip, self.viewer = frame_skip, None

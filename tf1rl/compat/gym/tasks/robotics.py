@@ -1,5 +1,6 @@
 """``gym.envs.robotics``: the classes that Gymnasium-Robotics keeps for mujoco_py, run on its stand-in."""
 
+import warnings
 from typing import Any
 
 from tf1rl.compat.gym import core
@@ -15,6 +16,11 @@ _HAND = "shadow_dexterous_hand"
 
 
 class RobotEnv(BundledClass, core.GoalEnv, of=_new("robot_env", "Robot")):
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*depends on the mujoco-py bindings")
+            super().__init__(*arguments, **keywords)
+
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
         return self._new_class.compute_reward(self._inner, achieved_goal, desired_goal, info)
 

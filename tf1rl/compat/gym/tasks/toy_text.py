@@ -11,7 +11,25 @@ from tf1rl.compat.gym.utils import seeding
 _Step = tuple[Any, Any, bool, dict[str, Any]]
 
 
-class BlackjackEnv(BundledClass, of=new.BlackjackEnv):
+class _Blackjack(new.BlackjackEnv):
+    def reset(self, **_: Any) -> Any:
+        """Gymnasium's also draws the suit that it shows, which would shift the random numbers."""
+        self.dealer, self.player = (new.blackjack.draw_hand(self.np_random) for _ in range(2))
+        self.dealer_top_card_suit, self.dealer_top_card_value_str = "S", "A23456789J"[self.dealer[0] - 1]
+        return self._get_obs(), {}
+
+    def _get_obs(self) -> Any:
+        own_sum, shown_card, has_usable_ace = super()._get_obs()
+        return own_sum, shown_card, bool(has_usable_ace)
+
+
+class _Taxi(new.TaxiEnv):
+    def step(self, a: Any) -> Any:
+        *outcome, info = super().step(a)
+        return *outcome, {"prob": info["prob"]}
+
+
+class BlackjackEnv(BundledClass, of=_Blackjack):
     pass
 
 
@@ -23,7 +41,7 @@ class FrozenLakeEnv(BundledClass, of=new.FrozenLakeEnv):
     pass
 
 
-class TaxiEnv(BundledClass, of=new.TaxiEnv):
+class TaxiEnv(BundledClass, of=_Taxi):
     pass
 
 

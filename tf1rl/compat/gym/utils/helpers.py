@@ -2,15 +2,20 @@
 
 import atexit
 import contextlib
+import importlib
 import itertools
 import os
 import tempfile
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any, NoReturn
 
+import gymnasium
 import numpy as np
+
+from tf1rl.compat.tables import unsupplied
 
 
 class EzPickle:
@@ -71,3 +76,20 @@ def reraise(prefix: str | None = None, suffix: str | None = None) -> NoReturn:
         raise
     except Exception as error:
         raise type(error)("\n\n".join(filter(None, (prefix, str(error), suffix)))) from error
+
+
+def colorize(string: str, color: str, bold: bool = False, highlight: bool = False) -> str:
+    return gymnasium.utils.colorize(string, color, bold, highlight)
+
+
+# Each is also the name of its module, as in ``from gym.utils.colorize import colorize``.
+vars(colorize).update(colorize=colorize, color2num=importlib.import_module("gymnasium.utils.colorize").color2num)
+vars(reraise).update(reraise=reraise)
+vars(reraise).update(
+    {
+        name: unsupplied(f"gym.utils.reraise.{name}", "raise ... from")
+        for name in ("ReraisedException", "full_class_name")
+    }
+)
+
+top_level = SimpleNamespace(reraise=reraise)

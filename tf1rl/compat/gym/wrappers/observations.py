@@ -59,6 +59,9 @@ class FilterObservation(core.ObservationWrapper):
         return type(observation)((key, part) for key, part in observation.items() if key in self._filter_keys)
 
 
+FilterObservationWrapper = FilterObservation
+
+
 class TransformObservation(core.ObservationWrapper):
     def __init__(self, env: Any, f: Callable[[Any], Any]) -> None:
         super().__init__(env)
