@@ -25,7 +25,8 @@ ARM = """
       <joint name="shoulder" pos="{shoulder}" axis="{axis}" range="-1 1"/>
       <geom type="capsule" size="0.1" fromto="{shoulder} {elbow}"/>
       <body name="hand" pos="{elbow}" euler="0 0 {turn}">
-        <joint name="wrist" type="ball" pos="{centre}"/><geom size="0.1" pos="{centre}"/><site name="tip" pos="{centre}"/>
+        <joint name="wrist" type="ball" pos="{centre}"/><geom size="0.1" pos="{centre}"/>
+        <site name="tip" pos="{centre}"/>
       </body>
     </body>
   </worldbody>

@@ -33,8 +33,8 @@ UNSUPPLIED = {
     "gym.envs.safety.predict_obs_cartpole": "PredictObsCartpoleEnv",
     "gym.envs.safety.semisuper": """SemisuperDecayEnv SemisuperEnv SemisuperNoiseEnv SemisuperPendulumDecayEnv
         SemisuperPendulumNoiseEnv SemisuperPendulumRandomEnv SemisuperRandomEnv""",
-    "gym.envs.toy_text": "KellyCoinflipEnv KellyCoinflipGeneralizedEnv",
-    "gym.envs.toy_text.kellycoinflip": "KellyCoinflipEnv KellyCoinflipGeneralizedEnv flip",
+    "gym.envs.toy_text": "KellyCoinflipGeneralizedEnv",
+    "gym.envs.toy_text.kellycoinflip": "KellyCoinflipGeneralizedEnv",
     "gym.envs.unittest": "CubeCrash CubeCrashScreenBecomesBlack CubeCrashSparse MemorizeDigits",
     "gym.envs.unittest.cube_crash": "CubeCrash CubeCrashScreenBecomesBlack CubeCrashSparse",
     "gym.envs.unittest.memorize_digits": "MemorizeDigits",
@@ -87,7 +87,7 @@ REPLACEMENTS = {
         for name in (
             *("board_game", "debugging", "parameter_tuning", "safety", "unittest"),
             *("mujoco.striker", "mujoco.StrikerEnv", "mujoco.thrower", "mujoco.ThrowerEnv"),
-            *("toy_text.kellycoinflip", "toy_text.KellyCoinflipEnv", "toy_text.KellyCoinflipGeneralizedEnv"),
+            *("toy_text.kellycoinflip", "toy_text.KellyCoinflipGeneralizedEnv"),
         )
     },
     "gym.core.deprecated_warn_once": "gym.logger.warn",

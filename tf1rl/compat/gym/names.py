@@ -62,7 +62,7 @@ MODULES: Modules = {
     ),
     "gym.envs.robotics.rotations": (f"{_TASKS}.robotics", "gymnasium_robotics.utils.rotations"),
     "gym.envs.robotics.utils": (f"{_TASKS}.robotics", "gymnasium_robotics.utils.mujoco_py_utils"),
-    **each("gym.envs.toy_text", "guessing_game hotter_colder nchain roulette", f"{_TASKS}.toy_text"),
+    **each("gym.envs.toy_text", "guessing_game hotter_colder kellycoinflip nchain roulette", f"{_TASKS}.toy_text"),
     **each("gym", "vector vector.async_vector_env vector.sync_vector_env vector.vector_env", f"{_GYM}.vector"),
     **each(
         "gym.vector",

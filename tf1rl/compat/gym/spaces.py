@@ -146,7 +146,16 @@ class MultiBinary(Space, spaces.MultiBinary):
         return self.np_random.randint(0, 2, self.n, self.dtype)
 
 
+def _checked(parts: Any) -> Any:
+    """gym asserted this, and so callers catch AssertionError."""
+    assert all(isinstance(part, spaces.Space) for part in parts), f"Not all of {list(parts)} are spaces."
+    return parts
+
+
 class Tuple(Space, spaces.Tuple):
+    def __init__(self, spaces: Any) -> None:
+        super().__init__(_checked(tuple(spaces)))
+
     def seed(self, seed: Any = None) -> Any:
         return [part.seed(seed) for part in self.spaces]
 
@@ -157,6 +166,7 @@ class Dict(Space, spaces.Dict):
         parts = named if spaces is None else spaces
         is_unordered = isinstance(parts, dict) and not isinstance(parts, OrderedDict)
         parts = OrderedDict(sorted(parts.items()) if is_unordered else parts)
+        _checked(parts.values())
         super().__init__(parts)
         self.spaces = parts
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from gymnasium.envs import toy_text as new
 
 from tf1rl.compat.gym import core, spaces
@@ -97,6 +98,32 @@ class RouletteEnv(_Toy):
         spot = self.np_random.randint(self.n - 1)
         has_won = (spot - action) % 2 == 0 if spot and action else spot == action
         return 0, (1.0 if spot else self.n - 2.0) if has_won else -1.0, False, {}
+
+
+class KellyCoinflipEnv(_Toy):
+    """An action bets so many cents on a biased coin. The last step pays what is left."""
+
+    def __init__(
+        self, initial_wealth: float = 25.0, edge: float = 0.6, max_wealth: float = 250.0, max_rounds: int = 300
+    ) -> None:
+        self.initial_wealth, self.edge, self.max_wealth, self.max_rounds = initial_wealth, edge, max_wealth, max_rounds
+        self.reward_range = 0, max_wealth
+        observed = spaces.Tuple([spaces.Box(0, max_wealth, (1,)), spaces.Discrete(max_rounds + 1)])
+        super().__init__(observed, spaces.Discrete(int(100 * max_wealth)))
+
+    def reset(self) -> Any:
+        self.wealth, self.rounds = self.initial_wealth, self.max_rounds
+        return np.array([self.wealth]), self.rounds
+
+    def step(self, action: int) -> _Step:
+        winnings = min(action / 100, self.wealth) * flip(self.edge, self.np_random)
+        self.wealth, self.rounds = min(self.wealth + winnings, self.max_wealth), self.rounds - 1
+        done = not (0.01 <= self.wealth < self.max_wealth and self.rounds)
+        return (np.array([self.wealth]), self.rounds), self.wealth if done else 0.0, done, {}
+
+
+def flip(edge: float, np_random: Any) -> int:
+    return 1 if np_random.uniform() < edge else -1
 
 
 class _Guessing(_Toy):

@@ -16,4 +16,4 @@ def imported(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except (ModuleNotFoundError, gymnasium.error.DependencyNotInstalled) as error:
-        raise MissingExtra(str(missing_extra(module, extra))) from error
+        raise MissingExtra(str(missing_extra(f"Importing {module}", extra))) from error
