@@ -8,7 +8,9 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python import pywrap_tensorflow
 from tensorflow.python.saved_model.model_utils.mode_keys import EstimatorModeKeys
 
+from tf1rl.compat.tables import unsupplied
 from tf1rl.compat.tf1.meanings import Tensor
+from tf1rl.compat.tf1.unsupplied import REPLACEMENTS, UNSUPPLIED
 
 # For each module, the names that it has lost, by where they are now. None stands for the public interface.
 _MOVED: dict[str, dict[str | None, str]] = {
@@ -61,6 +63,7 @@ _RENAMED: dict[str, dict[str, Any]] = {
 
 # What the public modules take from the internal ones.
 top_level = SimpleNamespace(Tensor=Tensor, pywrap_tensorflow=pywrap_tensorflow)
+config = SimpleNamespace(experimental_list_devices=lambda: [one.name for one in tf.config.list_logical_devices()])
 estimator = SimpleNamespace(ModeKeys=EstimatorModeKeys, VocabInfo=tf.train.VocabInfo)
 
 
@@ -70,6 +73,10 @@ def restore_internals() -> None:
         for home, names in homes.items():
             owner = tf if home is None else _internal(home)
             found += [(module, name, getattr(owner, name)) for name in names.split()]
+    for dotted, names in UNSUPPLIED.items():
+        if (module := dotted.removeprefix("tensorflow.python.")) != dotted:
+            advice = REPLACEMENTS["tensorflow.python"]
+            found += [(module, name, unsupplied(f"{dotted}.{name}", advice)) for name in names.split()]
     for module, name, value in found:
         vars(_internal(module)).setdefault(name, value)
 

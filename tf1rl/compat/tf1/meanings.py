@@ -5,12 +5,15 @@ libraries share the process.
 """
 
 import numbers
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from tensorflow.python.client import session
 from tensorflow.python.framework import ops
 from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
+from tensorflow.python.util import numpy_compat
 
 _VARIABLE_ARGUMENTS = """initial_value trainable collections validate_shape caching_device name variable_def dtype
     expected_shape import_scope constraint use_resource synchronization aggregation shape"""
@@ -32,6 +35,7 @@ def restore_meanings() -> None:
     _restore_tensors()
     _restore_variables()
     _restore_dimensions()
+    session.numpy_compat = SimpleNamespace(**vars(numpy_compat) | {"np_asarray": _as_feed})
 
 
 def _restore_tensors() -> None:
@@ -73,3 +77,14 @@ def _restore_dimensions() -> None:
         initialize(self, value)
 
     tf.Dimension.__init__ = initialize_from_number
+
+
+def _as_feed(value: Any, dtype: Any) -> Any:
+    """A feed could mix numbers with arrays of one number, as a list of rewards often does."""
+    try:
+        return numpy_compat.np_asarray(value, dtype)
+    except ValueError:
+        parts = np.array(value, object)
+        if any(np.size(part) != 1 for part in parts.flat):
+            raise
+        return np.array([np.asarray(part).item() for part in parts.flat], dtype).reshape(parts.shape)
