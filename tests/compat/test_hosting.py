@@ -71,7 +71,7 @@ def test_old_libraries_get_the_old_names_also_in_a_child_process(old, flags, exp
 def test_an_installed_library_wins_over_a_stand_in_but_gym_stays_ours(old):
     script = """
         import importlib, sys
-        sys.path.append("site-packages")
+        sys.path.insert(0, "site-packages")
         import baselines, gym, keras
         print(baselines.IS_REAL, importlib.import_module("zhusuan").IS_REAL, keras.IS_REAL, hasattr(gym, "IS_REAL"))
     """
