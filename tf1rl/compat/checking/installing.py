@@ -39,9 +39,9 @@ def is_lacking(distribution: str) -> bool:
     return not catalogue.SUPPLIED.fullmatch(distribution) and _version_of(distribution) is None
 
 
-def extras_command(extras: Iterable[str]) -> str:
+def extras_argument(extras: Iterable[str]) -> str:
     folder, is_editable = _tf1rl_source()
-    return shlex.join([*_PIP, *["-e"] * is_editable, f"{folder}[{','.join(sorted(extras))}]"])
+    return shlex.join([*["-e"] * is_editable, f"{folder}[{','.join(sorted(extras))}]"])
 
 
 class Installation:
@@ -104,7 +104,7 @@ class Installation:
 
     def command(self) -> str:
         """For a POSIX shell. Extras need their dependencies and old libraries must not get theirs, hence the ``&&``."""
-        steps = [extras_command(self.extras)] if self.extras else []
+        steps = [f"{shlex.join(_PIP)} {extras_argument(self.extras)}"] if self.extras else []
         if self.packages:
             # The setup.py of baselines looks for TensorFlow, which an isolated build would hide.
             options = ["--no-deps", *["--no-build-isolation"] * ("baselines" in self.packages)]

@@ -11,7 +11,7 @@ from typing import Any
 
 from tf1rl.compat.checking import catalogue
 from tf1rl.compat.checking.following import Findings, Follower
-from tf1rl.compat.checking.installing import TF1RL_FOLDER, Installation, declarations_of, extras_command, is_lacking
+from tf1rl.compat.checking.installing import TF1RL_FOLDER, Installation, declarations_of, extras_argument, is_lacking
 from tf1rl.compat.checking.requirements import Declared
 from tf1rl.compat.checking.source import Need, Use
 from tf1rl.compat.libraries import is_library_folder
@@ -148,7 +148,7 @@ def _notes_on_stand_ins(found: Findings, declared: Sequence[Declared]) -> Iterat
         if each.url and each.name in found.stand_ins and each.name not in found.absent:
             yield f"{each.place}: It names its own source of {each.name}, and gets tf1rl's instead: {each.url}"
     if "mpi4py" in found.stand_ins and "mpi" not in found.extras:
-        yield f"mpi4py works as one process. For several: {extras_command(['mpi'])}"
+        yield f"mpi4py works as one process. For several, have pip add tf1rl's extra: {extras_argument(['mpi'])}"
 
 
 def _unless_optional(findings: dict[Any, Use]) -> list[tuple[Any, Use]]:
