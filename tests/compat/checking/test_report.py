@@ -207,6 +207,17 @@ def test_a_second_check_finds_what_no_deps_left_out(checked, tmp_path, monkeypat
     assert packages(checked({"s.py": "import modern", **files})) == {"oddity>=2"}
 
 
+def test_a_project_that_is_installed_in_place_is_read_whole(checked, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / "src")
+    files = {"s.py": "import own", "src/own.py": "import numpy\ndef f():\n numpy.nonesuch"}
+    assert subjects(checked(files).problems) == ["src/own.py:3: numpy.nonesuch"]
+
+
+def test_a_module_that_python_has_dropped(checked, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pipes", None)
+    assert packages(checked({"s.py": "import pipes"})) == {"standard-pipes"}
+
+
 def test_the_catalogue_never_asks_for_what_tf1rl_supplies():
     names = [name for package in catalogue.BY_NAME.values() for name in (package.name, *package.needs.split())]
     assert not [*filter(catalogue.SUPPLIED.fullmatch, names)]

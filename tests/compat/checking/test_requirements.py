@@ -15,12 +15,13 @@ FILES = {
         "requirements.txt": "--pre\n-e .\nkeras-rl == 0.4.0 \\\n  --hash=sha256:00\nfutures; python_version < '3'\n"
         "git+git://github.com/example/sim.git@abc123"
     },
+    "a subfolder": {"environment/gpu-env.yml": "dependencies:\n- pip:\n  - -r pins.txt", "environment/pins.txt": LINES},
     "pip list": {"requirements.txt": f"Package Version\n------- ---\nkeras-rl 0.4.0\nsim @ {FORK}"},
     "setup.py": {
         "setup.py": f"raise SystemExit\nneeds = ['keras-rl==0.4.0']\nmore = {{}}\nmore['all'] = ['sim @ {FORK}']\n"
         "setup(name='own', install_requires=needs + open('absent').readlines(), extras_require=more)"
     },
-    "setup.cfg": {"setup.cfg": f"[options]\ninstall_requires =\n  keras-rl==0.4.0\n  sim @ {FORK}"},
+    "setup.cfg": {"setup.cfg": f"[options]\rinstall_requires =\r  keras-rl==0.4.0\r  sim @ {FORK}"},
     "pyproject.toml": {"pyproject.toml": f'[project]\ndependencies = ["keras-rl==0.4.0", "sim @ {FORK}"]'},
     "Poetry": {
         "pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.6"\nkeras-rl = "0.4.0"\n'

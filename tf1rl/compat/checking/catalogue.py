@@ -115,18 +115,26 @@ SUPPLIED = re.compile(
 )
 """The distributions whose place tf1rl takes. Installing one would break it."""
 
-EXTRA_MARKERS = {"atari": "ale_py", "box2d": "Box2D", "compat": "tf_keras", "mpi": "mpi4py", "mujoco": "mujoco"}
+EXTRA_MARKERS = {
+    "atari": "ale_py",
+    "box2d": "Box2D",
+    "compat": "tf_keras",
+    "mujoco": "mujoco",
+    "robotics": "gymnasium_robotics",
+}
 """For each of tf1rl's extras, a module that shows it to be installed."""
 EXTRA_OF_MODULE = {
     **dict.fromkeys(("ale_py", "atari_py", "gym.envs.atari"), "atari"),
     **dict.fromkeys(("Box2D", "gym.envs.box2d", "gymnasium.envs.box2d"), "box2d"),
     **dict.fromkeys(("keras", "tensorflow", "zhusuan"), "compat"),
     **dict.fromkeys(("gym.envs.mujoco", "gymnasium.envs.mujoco", "mujoco", "mujoco_py"), "mujoco"),
+    **dict.fromkeys(("gym.envs.robotics", "gymnasium_robotics"), "robotics"),
 }
 EXTRA_OF_REQUIREMENT = {
     **dict.fromkeys(("atari-py", "gym[atari]"), "atari"),
     **dict.fromkeys(("box2d", "box2d-kengz", "box2d-py", "gym[box2d]"), "box2d"),
     **dict.fromkeys(("gym[mujoco]", "mujoco-py"), "mujoco"),
+    "gym[robotics]": "robotics",
 }
 
 NOT_INSTALLABLE = {

@@ -219,8 +219,12 @@ class Follower:
         _record(self.found.libraries, top, use)
         if top in self.found.stand_ins or spec.origin is None or not is_old(top, spec.origin):
             return None
+        folder = Path(spec.origin).parents[spec.submodule_search_locations is not None]
+        if folder in (*self.project.folders, self.project.root / "src"):  # the project itself, after pip install -e
+            del self.found.libraries[top]
+            return self._own(folder)
         self.found.old_libraries.add(top)
-        return _Package(Path(spec.origin).parents[spec.submodule_search_locations is not None], is_library=True)
+        return _Package(folder, is_library=True)
 
     def _is_known(self, top: str) -> bool:
         is_listed = top in catalogue.BY_MODULE or top in catalogue.NOT_INSTALLABLE or top in REMOVED

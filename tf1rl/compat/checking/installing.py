@@ -80,7 +80,7 @@ class Installation:
         """Add what installed libraries require and lack, as after ``--no-deps``. Returns who requires each."""
         owners = metadata.packages_distributions()
         pending = [name for module in modules for name in owners.get(module, ())]
-        seen, added = set(pending), {}
+        seen, added = set(pending), dict[str, str]()
         for name in pending:
             for wanted in _required_by(name):
                 if (need := canonicalize_name(wanted.name)) in seen or catalogue.SUPPLIED.fullmatch(need):

@@ -23,8 +23,9 @@ else:
     import tomli as tomllib
 
 FILE_NAME = re.compile(
-    r"(?i).*requirements?.*\.(txt|in)|setup\.(py|cfg)|pyproject\.toml|Pipfile|(.*environment|conda|env\b).*\.ya?ml"
+    r"(?i).*requirements?.*\.(txt|in)|setup\.(py|cfg)|pyproject\.toml|Pipfile|(.*environment|conda|(.*[-_])?env\b).*\.ya?ml"
 )
+_SUBFOLDERS = "conda", "docker", "environment", "install", "setup"
 _SETUP_KEYS = "install_requires", "extras_require", "dependency_links"
 _URL = re.compile(r"(?:([\w.-]+)(?:\[.*\])?\s*@\s*)?((?:(?:git|hg|svn|bzr)\+|(?:https?|git|file)://)\S+)(?:\s+;.*)?")
 _CONDA = re.compile(r"(?:\S+::)?([\w.-]+)\s*(?:={1,2}\s*(\d[\w.]*)\*?(?:=\S+)?|[<>!].*)?")
@@ -50,10 +51,11 @@ class Requirements:
         """For each file or line that could not be understood, a message."""
         self._seen: set[Path] = set()
         for folder in folders:
-            paths = [path for path in folder.glob("*") if FILE_NAME.fullmatch(path.name) and path.is_file()]
-            # The shortest name is the main file: requirements.txt before requirements-dev.txt.
-            for path in sorted(paths, key=lambda path: (path.suffix != ".txt", len(path.name), path.name)):
-                self._read(path)
+            for place in (folder, *(folder / name for name in _SUBFOLDERS)):
+                paths = [path for path in place.glob("*") if FILE_NAME.fullmatch(path.name) and path.is_file()]
+                # The shortest name is the main file: requirements.txt before requirements-dev.txt.
+                for path in sorted(paths, key=lambda path: (path.suffix != ".txt", len(path.name), path.name)):
+                    self._read(path)
             for path in sorted(folder.glob("requirements/*.txt")):
                 self._read(path)
 
@@ -65,7 +67,7 @@ class Requirements:
         by_suffix |= dict.fromkeys((".yml", ".yaml"), self._conda)
         read = self._toml if path.name == "Pipfile" else by_suffix.get(path.suffix, self._pip)
         try:
-            read(path, decoded(path.read_bytes()))
+            read(path, "\n".join(decoded(path.read_bytes()).splitlines()))
         except OSError as error:
             self.unread.append(f"{shown(path)}: It cannot be read: {error.strerror}.")
         # The last two come from a file whose syntax is right and whose structure is not.
