@@ -125,8 +125,8 @@ modules = {name: tf1rl.compat.stand_ins.resolve(name) for name in MODULES}
 empty = [name for name, its in modules.items() if not any(hasattr(its, one) for one in [*dir(its), "CartPoleEnv"])]
 assert not empty, empty
 for statement, words in {
-    "tf.contrib.training.HParams": "tensorflow.contrib.training is not supplied",
-    "from tensorflow.contrib.rnn import LSTMBlockCell": "LSTMBlockCell is not supplied by tf1rl.compat. In its place",
+    "tf.contrib.learn.Estimator": "tensorflow.contrib.learn is not supplied",
+    "from tensorflow.contrib.rnn import Nonesuch": "Nonesuch is not supplied by tf1rl.compat. In its place",
     "import baselines.ppo1.pposgd_simple": "pip install --no-deps --no-build-isolation git+",
     "import gym; gym.upload": "remove the call",
 }.items():

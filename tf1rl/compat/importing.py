@@ -19,6 +19,7 @@ from tf1rl.compat.names import DISCONTINUED, MODULES, OF_TENSORFLOW
 from tf1rl.compat.python.names import REMOVED
 from tf1rl.compat.python.old_locals import keep_old_locals
 from tf1rl.compat.stand_ins import StandIn, not_supplied, resolve, stand_in
+from tf1rl.compat.tf1.old_protos import OldProtoFinder
 from tf1rl.errors import Error
 
 _TOP_LEVEL_NAMES = {name for name in MODULES if "." not in name} | REMOVED.keys()
@@ -111,7 +112,7 @@ class _Finder:
 
 @functools.cache
 def _install_hooks() -> None:
-    sys.meta_path.insert(0, _Finder())
+    sys.meta_path[:0] = _Finder(), OldProtoFinder()
     # A finder is asked once for each module, and only this hook learns who is importing.
     builtins.__import__ = _import
     keep_old_locals()

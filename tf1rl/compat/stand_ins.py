@@ -116,8 +116,12 @@ def _offers(source: Any, name: str) -> bool:
 def _public_names(source: Any) -> list[str]:
     """One of our own modules offers what compat defines, and not the other things that it imports."""
     names = [name for name in getattr(source, "__all__", None) or dir(source) if not name.startswith("_")]
-    if not _is_ours(source) or hasattr(source, "__all__"):
+    if hasattr(source, "__all__") or not isinstance(source, ModuleType):
         return names
+    if not _is_ours(source):  # its own tf or np must not replace the script's, in an import of *
+        modules = {name: value.__name__ for name, value in vars(source).items() if type(value) is ModuleType}
+        package = source.__name__.partition(".")[0]
+        return [name for name in names if name != "tf" and modules.get(name, package).partition(".")[0] == package]
     values = {name: getattr(source, name) for name in names if not inspect.ismodule(getattr(source, name))}
     return [
         name

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.python.client import session
-from tensorflow.python.framework import ops
+from tensorflow.python.framework import ops, tensor_util
 from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
 from tensorflow.python.util import numpy_compat
 
@@ -29,6 +29,17 @@ class _AnyTensor(type(ops.SymbolicTensor)):  # type: ignore[misc]
 
 class Tensor(ops.SymbolicTensor, metaclass=_AnyTensor):
     """The exact type of a graph's tensors, of which eager tensors are instances too. Today these are two classes."""
+
+
+def random_gamma(
+    shape: Any, alpha: Any, beta: Any = None, dtype: Any = tf.float32, seed: int | None = None, name: str | None = None
+) -> tf.Tensor:
+    """Today's forgets the sizes that are known, where a parameter has one that is not."""
+    samples = tf.random_gamma(shape, alpha, beta, dtype, seed, name)
+    parameters = (tf.convert_to_tensor(one, dtype).shape for one in (alpha, 1 if beta is None else beta))
+    leading = tensor_util.constant_value_as_shape(tf.convert_to_tensor(shape, tf.int32))
+    samples.set_shape(leading.concatenate(tf.broadcast_static_shape(*parameters)))
+    return samples
 
 
 def restore_meanings() -> None:

@@ -41,6 +41,7 @@ _PUBLIC: Modules = {
     "layers": (_LAYERS,),
     "lite.experimental.nn": (),
     "nn.rnn_cell": (_CELLS,),
+    "random": (f"{_OURS}.internals:random", f"{_V1}.random"),
     "version": (_VERSION, f"{_V1}.version"),
     # These are stand-ins only so that they can hold other stand-ins, or names that are not supplied.
     **_real(_V1, "data data.experimental lite lite.experimental nn raw_ops tpu tpu.experimental"),
@@ -73,7 +74,7 @@ _TRAINING = f"{_OURS}.contrib.hparams", "tf_slim.training.training", "tf_slim.tr
 _CONTRIB: Modules = {
     # Each part kept its code in python.ops or the like, from where scripts imported it too.
     "": (),
-    **_same("distributions.python framework.python layers.python rnn.python slim.python training.python"),
+    **_same("framework.python layers.python rnn.python slim.python training.python"),
     **_same("opt.python seq2seq.python"),
     "data": (f"{_V1}.data.experimental",),
     "distributions": (*_DISTRIBUTIONS, _TFP, f"{_TFP}:renamed", "tensorflow_probability:distributions"),

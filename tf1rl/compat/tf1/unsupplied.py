@@ -121,7 +121,6 @@ UNSUPPLIED = {
     "tensorflow.python.ops.nn": "l2_normalize_v2",
     "tensorflow.python.ops.nn_impl": "l2_normalize_v2",
     "tensorflow.python.ops.resource_variable_ops": "deprecated_args variable_handle_from_shape_and_dtype",
-    "tensorflow.python.ops.rnn_cell": "deprecated",
     "tensorflow.python.ops.rnn_cell_impl": "deprecated",
     "tensorflow.python.ops.standard_ops": """AbstractVariable AbstractVariableMetaclass BesselI0e BesselI1e
         CompareAndBitpack RefVariable VariableV1 bincount_v1 compare_and_bitpack default_variable_creator
@@ -138,6 +137,11 @@ UNSUPPLIED = {
     ),
 }
 UNSUPPLIED["tensorflow.contrib.slim"] += " " + UNSUPPLIED["tensorflow.contrib.layers"]
+# keras and tf.keras are made of the same parts, and so lack the same.
+for _module, _names in list(UNSUPPLIED.items()):
+    if _module.startswith(("keras", "tensorflow.keras")):
+        _twin = f"tensorflow.{_module}" if _module.startswith("keras") else _module.removeprefix("tensorflow.")
+        UNSUPPLIED.setdefault(_twin, _names)
 
 _OF_KERAS = {
     "": "the public functions of Model and keras.layers",

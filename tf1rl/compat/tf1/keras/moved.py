@@ -11,6 +11,8 @@ from tf_keras.src.engine import node
 from tf_keras.src.optimizers import optimizer_v1
 from tf_keras.src.utils import conv_utils, generic_utils
 
+from tf1rl.compat.stand_ins import stand_in
+
 _FORMATS = {"tf": "channels_last", "th": "channels_first"}
 
 
@@ -41,6 +43,7 @@ backend = SimpleNamespace(
     normalize_data_format=conv_utils.normalize_data_format,
     set_image_dim_ordering=lambda dim_ordering: keras.backend.set_image_data_format(_FORMATS[dim_ordering]),
     slice=tf.slice,
+    tf=stand_in("tensorflow"),
     transpose_shape=_transpose_shape,
 )
 constraints = SimpleNamespace(
@@ -60,6 +63,9 @@ engine = SimpleNamespace(
 )
 initializers = SimpleNamespace(one=keras.initializers.Ones, zero=keras.initializers.Zeros)
 layers = SimpleNamespace(
+    # Scripts got these two with an import of *.
+    K=stand_in("keras.backend"),
+    np=stand_in("numpy"),
     **dict.fromkeys(["Deconv2D", "Deconvolution2D"], keras.layers.Conv2DTranspose),
     **dict.fromkeys(["Deconv3D", "Deconvolution3D"], keras.layers.Conv3DTranspose),
 )

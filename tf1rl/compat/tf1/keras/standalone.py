@@ -10,9 +10,9 @@ from tensorflow.python.ops.op_selector import get_backward_walk_ops
 from tf_keras.api._v1 import keras
 from tf_keras.src.engine import base_layer, base_layer_v1, functional, training, training_v1
 
-from tf1rl.compat.libraries import is_old
+from tf1rl.compat import libraries
+from tf1rl.compat.tf1 import meanings
 from tf1rl.compat.tf1.keras import optimizers
-from tf1rl.compat.tf1.meanings import Tensor
 
 _WEIGHTS = "init:kernel_initializer W_regularizer:kernel_regularizer b_regularizer:bias_regularizer"
 _LINEAR = f"{_WEIGHTS} W_constraint:kernel_constraint b_constraint:bias_constraint bias:use_bias"
@@ -71,7 +71,7 @@ def _with_old_defaults(set_optimizer: Callable[..., None]) -> Callable[..., None
 def _give_shapes_as_tuples(layer: type) -> None:
     """A layer of one's own got its input's shape as plain numbers."""
     file = getattr(sys.modules.get(layer.__module__), "__file__", None)
-    if is_old(layer.__module__, file) and not issubclass(layer, keras.__internal__.legacy.layers.Layer):
+    if libraries.is_old(layer.__module__, file) and not issubclass(layer, keras.__internal__.legacy.layers.Layer):
         for name in {"build", "compute_output_shape"} & vars(layer).keys():
             setattr(layer, name, _on_tuples(vars(layer)[name]))
 
@@ -96,7 +96,7 @@ def _uses_learning_phase(model: Any) -> bool:
 class _KerasShape:
     """The shape as a tuple. It is no property, so that a tensor can be given its own."""
 
-    def __get__(self, tensor: Tensor | None, owner: type) -> Any:
+    def __get__(self, tensor: tf.Tensor | None, owner: type) -> Any:
         if tensor is None or not hasattr(tensor, "_keras_history"):
             raise AttributeError("Only the output of a Keras layer has a _keras_shape")
         return keras.backend.int_shape(tensor)
@@ -113,4 +113,4 @@ training.Model.save_weights = _as_hdf5(training.Model.save_weights)
 training_v1.Model._set_optimizer = _with_old_defaults(training_v1.Model._set_optimizer)  # noqa: SLF001
 base_layer.Layer.__init_subclass__ = classmethod(_give_shapes_as_tuples)
 training.Model.uses_learning_phase = property(_uses_learning_phase)
-Tensor._keras_shape = _KerasShape()  # noqa: SLF001
+meanings.Tensor._keras_shape = _KerasShape()  # noqa: SLF001
