@@ -108,7 +108,7 @@ class BundledClass(Bundled):
     def __init_subclass__(cls, of: Any = None, **keywords: Any) -> None:
         if of is not None:
             cls._new_class, cls.metadata = of, _old_metadata(of.metadata)
-            for name in set(dir(of)) - set(dir(gymnasium.Env)):
+            for name in _plain_names(of) - _plain_names(gymnasium.Env):
                 if isinstance(inspect.getattr_static(cls, name, _Inherited(name, None)), _Inherited):
                     setattr(cls, name, _Inherited(name, getattr(of, name)))
         super().__init_subclass__(**keywords)
@@ -120,8 +120,8 @@ class BundledClass(Bundled):
         keywords |= dict(zip(names, arguments, strict=False))
         inner = vars(self)["_inner"] = self._new_class.__new__(self._new_class)
         inner.np_random, _ = np_random()
-        for name in dir(type(self)):
-            if hasattr(BundledClass, name) or isinstance(inspect.getattr_static(self, name), _Inherited | property):
+        for name in _plain_names(type(self)) - _plain_names(BundledClass):
+            if isinstance(inspect.getattr_static(self, name), _Inherited | property):
                 continue
             if name in parameters:
                 keywords.setdefault(name, getattr(self, name))
@@ -142,6 +142,10 @@ class _Inherited:
             return self._value
         is_method = inspect.isfunction(inspect.getattr_static(type(inner), self._name))
         return functools.partial(self._value, inner) if is_method else getattr(inner, self._name)
+
+
+def _plain_names(kind: type) -> set[str]:
+    return {name for name in dir(kind) if not name.startswith("__")}
 
 
 def _old_metadata(new: dict[str, Any]) -> dict[str, Any]:

@@ -92,7 +92,11 @@ class Wrapper(Env):
 
     @property
     def spec(self) -> Any:
-        return self.env.spec
+        return vars(self)["_spec"] if "_spec" in vars(self) else self.env.spec
+
+    @spec.setter
+    def spec(self, spec: Any) -> None:
+        self._spec = spec
 
     @property
     def unwrapped(self) -> Any:

@@ -72,7 +72,8 @@ UNSUPPLIED = {
     "gym.wrappers.monitor": "collapse_env_infos load_env_info_from_manifests merge_stats_files",
     "gym.wrappers.monitoring": "collapse_env_infos load_env_info_from_manifests merge_stats_files",
     "gym.wrappers.monitoring.video_recorder": "touch",
-    "mujoco_py": "MjRenderPool MjBatchRenderer MjSimPool GlfwContext",
+    "mujoco_py": "MjRenderPool MjBatchRenderer MjSimPool GlfwContext glfw mjextra register_license",
+    "mujoco_py.mjcore": "register_license",
     "mujoco_py.modder": "BaseModder CameraModder LightModder MaterialModder TextureModder",
 }
 
@@ -104,5 +105,6 @@ REPLACEMENTS = {
     "gym.wrappers": "a gym.Wrapper of your own",
     "gym.wrappers.monitor": "load_results",
     "gym.wrappers.monitoring": "load_results or VideoRecorder",
+    **dict.fromkeys(("mujoco_py.register_license", "mujoco_py.mjcore.register_license"), "nothing: MuJoCo is free now"),
     "mujoco_py": "MjSim, or the mujoco package on sim.model.ptr and sim.data.ptr",
 }

@@ -71,8 +71,8 @@ MODULES: Modules = {
         "gymnasium.vector.utils",
     ),
     "mujoco_py": _MUJOCO_PY,
-    **each("mujoco_py", "builder cymj generated mjcore mjlib mjviewer version", *_MUJOCO_PY),
-    "mujoco_py.generated.const": (f"{_GYM}.simulators.mujoco_structs:const",),
+    **each("mujoco_py", "builder cymj generated mjcore mjlib mjtypes mjviewer version", *_MUJOCO_PY),
+    **each("mujoco_py", "generated.const mjconstants", f"{_GYM}.simulators.mujoco_structs:const"),
     "gym.envs.algorithmic": (f"{_TASKS}.algorithmic",),
     **each(
         "gym.envs.algorithmic",

@@ -58,9 +58,7 @@ def load_model_from_mjb(mjb_bytes: bytes) -> PyMjModel:
 
 class MjModel(OldModel):
     def __init__(self, xml_path: Any) -> None:
-        sim = MjSim(load_model_from_path(xml_path))
-        super().__init__(sim.model, sim.data)
-        self.sim = sim
+        super().__init__(MjSim(load_model_from_path(xml_path)))
 
 
 class MjSimState(NamedTuple):
@@ -123,6 +121,14 @@ class MjSim:
         if with_udd:
             self.step_udd()
         self._run(mujoco.mj_step, self.nsubsteps)
+
+    def step_repeatedly(self, times: int) -> None:
+        """In one call of MuJoCo, unless a callback is due between the steps."""
+        if self.udd_callback is None:
+            self._run(mujoco.mj_step, times * self.nsubsteps)
+        else:
+            for _ in range(times):
+                self.step()
 
     def step_udd(self) -> None:
         if self.udd_callback is not None:

@@ -42,7 +42,9 @@ class _Struct:
     def __getattr__(self, name: str) -> Any:
         if name == "ptr" or name.startswith("__"):  # while it is copied
             raise AttributeError(name)
-        return self._read(name)
+        value = self._read(name)
+        # An array of no elements was None. Those of constraints had a fixed size, and so were never empty.
+        return None if isinstance(value, np.ndarray) and not value.size and not name.startswith("efc_") else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "ptr" not in vars(self) or not hasattr(self.ptr, name):
@@ -189,8 +191,8 @@ class MjData(_Struct):
 class OldModel(PyMjModel):
     """mujoco_py 0.5's model, which holds its data and steps it."""
 
-    def __init__(self, model: PyMjModel, data: PyMjData) -> None:
-        vars(self).update(ptr=model.ptr, _xml=model.get_xml(), _model=model, data=MjData(data))
+    def __init__(self, sim: Any) -> None:
+        vars(self).update(ptr=sim.model.ptr, _xml=sim.model.get_xml(), _model=sim.model, sim=sim, data=MjData(sim.data))
 
     def _read(self, name: str) -> Any:
         if name.endswith("_names"):
@@ -232,12 +234,12 @@ class _Functions:
 
 
 class _Constants:
-    """``OBJ_BODY`` for ``mjtObj.mjOBJ_BODY``, and so on."""
+    """``OBJ_BODY`` for ``mjtObj.mjOBJ_BODY``, and so on. mujoco_py 0.5 kept the prefix."""
 
     def __init__(self) -> None:
         for enumeration in (getattr(mujoco, name) for name in dir(mujoco) if name.startswith("mjt")):
             members = getattr(enumeration, "__members__", {})
-            vars(self).update({name.removeprefix("mj"): member.value for name, member in members.items()})
+            vars(self).update({key: member.value for name, member in members.items() for key in (name, name[2:])})
         vars(self).update({name[2:]: getattr(mujoco, name) for name in dir(mujoco) if re.fullmatch("mj[A-Z]+", name)})
 
 

@@ -98,26 +98,50 @@ class MjRenderContextOffscreen:
 
 
 class MjViewer(MjRenderContextOffscreen):
-    def __init__(self, sim: Any) -> None:
-        super().__init__(sim)
-        self._window = window.Window()
+    """mujoco_py 0.5's took no simulation, and was given a model later."""
+
+    def __init__(
+        self,
+        sim: Any = None,
+        init_width: int = DEFAULT_SIZE,
+        init_height: int = DEFAULT_SIZE,
+        visible: bool = True,
+        go_fast: bool = False,
+    ) -> None:
+        self._window, self._size, self._is_visible = (
+            window.Window(),
+            (init_width, init_height),
+            visible and sim is not False,
+        )
+        if not isinstance(sim, bool | None):  # the first argument used to be ``visible``
+            super().__init__(sim)
+
+    def set_model(self, model: Any) -> None:
+        super().__init__(model.sim)
+
+    def start(self) -> None:
+        """The window opens with the first frame."""
 
     def render(self, *_: Any) -> Any:  # type: ignore[override]
         try:
-            self._window.show(self._frame)
+            if self._is_visible:
+                self._window.show(lambda: self._pixels()[::-1])
         except window.CannotDraw as error:
             _notify_once(str(error))
         self._markers.clear()
         self._overlay.clear()
 
+    loop_once = render
+
+    def get_image(self) -> tuple[bytes, int, int]:
+        return self._pixels().tobytes(), *self._size
+
     def finish(self) -> None:
         self._window.close()
 
-    loop_once = render
-
-    def _frame(self) -> np.ndarray:
-        super().render()
-        return self.read_pixels(DEFAULT_SIZE, DEFAULT_SIZE, depth=False)[::-1]
+    def _pixels(self) -> np.ndarray:
+        super().render(*self._size)
+        return self.read_pixels(*self._size, depth=False)
 
 
 MjRenderContext, MjViewerBasic = MjRenderContextOffscreen, MjViewer

@@ -31,7 +31,7 @@ class MujocoEnv(core.Env):
     def __init__(self, model_path: Any, frame_skip: int) -> None:
         self.frame_skip, self.viewer = frame_skip, None
         self.sim = mujoco_py.MjSim(mujoco_py.load_model_from_path(_FOLDER / "assets" / model_path))
-        old_model = mujoco_structs.OldModel(self.sim.model, self.sim.data)
+        old_model = mujoco_structs.OldModel(self.sim)
         steps_as_before = any(
             vars(parent)["_step"] is vars(parent).get("step")
             for parent in type(self).__mro__
@@ -89,10 +89,12 @@ class MujocoEnv(core.Env):
         self.sim.forward()
 
     def do_simulation(self, ctrl: Any, n_frames: int) -> None:
-        self.sim.data.ctrl[:] = np.ravel(ctrl)
-        step = self.model.step if self._has_old_form else self.sim.step
-        for _ in range(n_frames):
-            step()
+        self.sim.data.ptr.ctrl[:] = np.ravel(ctrl)
+        if self._has_old_form:  # which went on after MuJoCo's warnings
+            for _ in range(n_frames):
+                self.model.step()
+        else:
+            self.sim.step_repeatedly(n_frames)
 
     def state_vector(self) -> np.ndarray:
         return np.concatenate([self.sim.data.qpos, self.sim.data.qvel])
@@ -144,7 +146,7 @@ class MujocoEnv(core.Env):
         return self.viewer
 
     def _set_action_space(self) -> Any:
-        self.action_space = spaces.Box(*self.sim.model.actuator_ctrlrange.T)
+        self.action_space = spaces.Box(*self.sim.model.ptr.actuator_ctrlrange.T)
         return self.action_space
 
     def _set_observation_space(self, observation: Any) -> Any:

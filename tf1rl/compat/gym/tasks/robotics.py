@@ -6,6 +6,7 @@ from typing import Any
 from tf1rl.compat.gym import core
 from tf1rl.compat.gym.bundled import BundledClass
 from tf1rl.compat.gym.utils.extras import imported
+from tf1rl.compat.gym.utils.helpers import EzPickle
 
 
 def _new(module: str, name: str) -> Any:
@@ -15,8 +16,9 @@ def _new(module: str, name: str) -> Any:
 _HAND = "shadow_dexterous_hand"
 
 
-class RobotEnv(BundledClass, core.GoalEnv, of=_new("robot_env", "Robot")):
+class RobotEnv(BundledClass, core.GoalEnv, EzPickle, of=_new("robot_env", "Robot")):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        EzPickle.__init__(self, *arguments, **keywords)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*depends on the mujoco-py bindings")
             super().__init__(*arguments, **keywords)
