@@ -13,8 +13,8 @@ from tf1rl.compat.gym.utils.extras import imported
 mujoco = imported("mujoco", "mujoco")
 
 _ORIENTATIONS = "quat", "axisangle", "euler", "xyaxes", "zaxis"
-# These sized buffers or set a rate of polling, and so never changed the physics.
-_DROPPED = {"option": ("apirate",), "size": ("njmax", "nconmax", "nstack")}
+# These sized buffers, kept statistics or set a rate of polling, and so never changed the physics.
+_DROPPED = {"option": ("apirate",), "flag": ("solverstat",), "size": ("njmax", "nconmax", "nstack")}
 _RENAMED = {"mpr_iterations": "ccd_iterations", "mpr_tolerance": "ccd_tolerance"}
 
 
