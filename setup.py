@@ -16,7 +16,7 @@ EXTRAS = {
     "mujoco": ["gymnasium[mujoco]"],
     "onnx": ["onnx", "onnxruntime", "tf2onnx"],
     "ray": ["ray>=2.40"],
-    "robotics": ["gymnasium-robotics>=1.3"],
+    "robotics": ["gymnasium-robotics>=1.4"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
 EXTRAS["compat"] += ["tensorflow-probability>=0.25"]  # most of tf.contrib.distributions

@@ -92,7 +92,7 @@ class Wrapper(Env):
 
     @property
     def spec(self) -> Any:
-        return vars(self)["_spec"] if "_spec" in vars(self) else self.env.spec
+        return vars(self).get("_spec") or self.env.spec
 
     @spec.setter
     def spec(self, spec: Any) -> None:

@@ -152,7 +152,7 @@ def _checked(parts: Any) -> Any:
     return parts
 
 
-class Tuple(Space, spaces.Tuple):
+class Tuple(Space, spaces.Tuple):  # type: ignore[type-arg, unused-ignore]
     def __init__(self, spaces: Any) -> None:
         super().__init__(_checked(tuple(spaces)))
 

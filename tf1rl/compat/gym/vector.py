@@ -84,6 +84,23 @@ class VectorEnvWrapper(core.Wrapper, VectorEnv):
     def __init__(self, env: Any) -> None:
         core.Wrapper.__init__(self, env)
 
+    reset, step = VectorEnv.reset, VectorEnv.step  # type: ignore[assignment]
+
+    def reset_async(self) -> None:
+        self.env.reset_async()
+
+    def reset_wait(self) -> Any:
+        return self.env.reset_wait()
+
+    def step_async(self, actions: Any) -> None:
+        self.env.step_async(actions)
+
+    def step_wait(self) -> _Step:
+        return self.env.step_wait()
+
+    def close(self, **keywords: Any) -> None:
+        self.env.close(**keywords)
+
 
 class _Member(gymnasium.Env[Any, Any]):
     """One old environment. It resets itself, so Gymnasium never sees an episode end, and its info stays whole."""

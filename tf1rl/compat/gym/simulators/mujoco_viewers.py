@@ -122,7 +122,7 @@ class MjViewer(MjRenderContextOffscreen):
     def start(self) -> None:
         """The window opens with the first frame."""
 
-    def render(self, *_: Any) -> Any:  # type: ignore[override]
+    def render(self, *_: Any) -> Any:
         try:
             if self._is_visible:
                 self._window.show(lambda: self._pixels()[::-1])
@@ -139,8 +139,11 @@ class MjViewer(MjRenderContextOffscreen):
     def finish(self) -> None:
         self._window.close()
 
+    def read_pixels(self, width: int, height: int, depth: bool = True) -> Any:
+        super().render(width, height)  # without a display, render() drew nothing
+        return super().read_pixels(width, height, depth)
+
     def _pixels(self) -> np.ndarray:
-        super().render(*self._size)
         return self.read_pixels(*self._size, depth=False)
 
 

@@ -39,6 +39,8 @@ class _ContinuousMountainCar(new.Continuous_MountainCarEnv):
 class _Acrobot(new.AcrobotEnv):
     """In float64, since its motion is chaotic."""
 
+    state: Any
+
     def reset(self, **_: Any) -> Any:
         self.state = self.np_random.uniform(-0.1, 0.1, 4)
         return self._get_ob(), {}

@@ -54,7 +54,7 @@ class _Task(MujocoEnv, EzPickle):
 
     def viewer_setup(self) -> None:
         for name, value in dict(self._camera).items():
-            setattr(self.viewer.cam, name, value)  # type: ignore[attr-defined]
+            setattr(self.viewer.cam, name, value)
 
 
 class _Runner(_Task):

@@ -29,7 +29,8 @@ class MujocoEnv(core.Env):
     """A subclass with ``_step`` gets mujoco_py 0.5's ``model`` and ``data``, and one with ``step`` 1.50's."""
 
     def __init__(self, model_path: Any, frame_skip: int) -> None:
-        self.frame_skip, self.viewer = frame_skip, None
+        self.frame_skip = frame_skip
+        self.viewer: Any = None
         self.sim = mujoco_py.MjSim(mujoco_py.load_model_from_path(_FOLDER / "assets" / model_path))
         old_model = mujoco_structs.OldModel(self.sim)
         steps_as_before = any(

@@ -13,7 +13,7 @@ _Step = tuple[Any, Any, bool, dict[str, Any]]
 
 
 class _Blackjack(new.BlackjackEnv):
-    def reset(self, **_: Any) -> Any:
+    def reset(self, seed: Any = None, options: Any = None) -> Any:
         """Gymnasium's also draws the suit that it shows, which would shift the random numbers."""
         self.dealer, self.player = (new.blackjack.draw_hand(self.np_random) for _ in range(2))
         self.dealer_top_card_suit, self.dealer_top_card_value_str = "S", "A23456789J"[self.dealer[0] - 1]

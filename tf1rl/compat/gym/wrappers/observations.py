@@ -53,7 +53,7 @@ class FilterObservation(core.ObservationWrapper):
         self._filter_keys = tuple(parts if filter_keys is None else filter_keys)
         if unknown := [key for key in self._filter_keys if key not in parts]:
             raise ValueError(f"The filter_keys {unknown} are not among the observation's keys, {list(parts)}.")
-        self.observation_space = spaces.Dict(copy.deepcopy(self.observation(parts)))
+        self.observation_space = spaces.Dict(copy.deepcopy(FilterObservation.observation(self, parts)))
 
     def observation(self, observation: Any) -> Any:
         return type(observation)((key, part) for key, part in observation.items() if key in self._filter_keys)
