@@ -43,7 +43,7 @@ def only(key):
     [
         (wrappers.FlattenDictWrapper(Counting(), ["time", "image"]), [1] + [10] * 24, -2),
         (wrappers.FlattenObservation(wrappers.FilterObservation(Counting(), ["time"])), [1], -2),
-        (wrappers.ResizeObservation(wrappers.GrayScaleObservation(only("image")), (1, 2)), [[[10], [10]]], -2),
+        (wrappers.ResizeObservation(wrappers.GrayScaleObservation(only("image"), True), (1, 2)), [[[10], [10]]], -2),
         (wrappers.FrameStack(only("time"), 3, lz4_compress=True), [[0], [0], [1]], -2),
         (wrappers.TimeAwareObservation(wrappers.SignReward(only("time"))), [1, 1], -1),
         (wrappers.SkipWrapper(1)(wrappers.ClipReward(only("time"), -1.5, 0)), [2], -3),

@@ -20,13 +20,13 @@ class _Blackjack(new.BlackjackEnv):
         return self._get_obs(), {}
 
     def _get_obs(self) -> Any:
-        own_sum, shown_card, has_usable_ace = super()._get_obs()
+        own_sum, shown_card, has_usable_ace = super()._get_obs()  # type: ignore[no-untyped-call]
         return own_sum, shown_card, bool(has_usable_ace)
 
 
 class _Taxi(new.TaxiEnv):
     def step(self, a: Any) -> Any:
-        *outcome, info = super().step(a)
+        *outcome, info = super().step(a)  # type: ignore[no-untyped-call]
         return *outcome, {"prob": info["prob"]}
 
 
