@@ -9,7 +9,7 @@ VERSION = re.findall(r'VERSION = "(.+)"', (HERE / "tf1rl" / "system" / "version.
 EXTRAS = {
     "atari": ["ale-py>=0.10", "opencv-python-headless"],
     "box2d": ["gymnasium[box2d]"],
-    "compat": ["gymnasium[classic-control]", "joblib", "numpy<2.4", "pandas", "scipy", "tf-keras"],
+    "compat": ["gymnasium[classic-control]", "joblib", "numpy<2.4", "pandas", "scipy", "tf-keras", "tqdm"],
     "envpool": ["envpool>=1.2"],
     "minigrid": ["minigrid>=3"],
     "mpi": ["mpi4py>=4.1", "mpich"],

@@ -120,19 +120,18 @@ model.train_on_batch([[[1, 2]]], [[30]])
 assert abs(model.get_weights()[1] - 0.1) < 1e-4
 
 from tf1rl.compat.names import MODULES
-modules = {name: tf1rl.compat.stand_ins.resolve(name) for name in MODULES}
-# The modules of gym's own environments find a class on request, and list none.
-empty = [name for name, its in modules.items() if not any(hasattr(its, one) for one in [*dir(its), "CartPoleEnv"])]
+modules = {name: tf1rl.compat.stand_ins.resolve(name) for name in MODULES if "robotics" not in name}  # an extra
+empty = [name for name, its in modules.items() if not any(hasattr(its, one) for one in dir(its))]
 assert not empty, empty
 for statement, words in {
     "tf.contrib.learn.Estimator": "tensorflow.contrib.learn is not supplied",
     "from tensorflow.contrib.rnn import Nonesuch": "Nonesuch is not supplied by tf1rl.compat. In its place",
     "import baselines.ppo1.pposgd_simple": "pip install --no-deps --no-build-isolation git+",
-    "import gym; gym.upload": "remove the call",
+    "import gym; gym.upload('results')": "remove the call",
 }.items():
     try:
         exec(statement)
-    except (AttributeError, ImportError) as error:
+    except (AttributeError, ImportError, NotImplementedError) as error:
         assert words in str(error), error
     else:
         sys.exit(statement)

@@ -198,11 +198,13 @@ def test_an_emulator_takes_bytes_and_fills_buffers():
 
 def test_a_game_repeats_from_a_cloned_state_and_can_be_preprocessed():
     env = gym.wrappers.AtariPreprocessing(gym.make("PongNoFrameskip-v0"), scale_obs=True)
+    env.seed(0)
     assert env.reset() in env.observation_space
     game, state, memories = env.unwrapped, env.clone_full_state(), []
+    actions = [2, 3] * 50 + [0] * 20  # a state lacks the last action, which may stick, so end as the reset did
     for _ in range(2):
         game.restore_full_state(state)
-        memories.append([(game.step(2 + step % 2), game._get_ram())[1] for step in range(100)])
+        memories.append([(game.step(action), game._get_ram())[1] for action in actions])
     np.testing.assert_array_equal(*memories)
     assert (memories[0][0] != memories[0][-1]).any()
 
