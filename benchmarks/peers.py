@@ -6,13 +6,20 @@ import sys
 from pathlib import Path
 
 HOME = Path(__file__).resolve().parent.parent / ".peers"
-NAMES = {"tf1rl": "tf1rl", "sb3": "Stable-Baselines3", "sbx": "SBX", "sb2": "stable-baselines 2"}
+NAMES = {
+    "tf1rl": "tf1rl",
+    "sb3": "Stable-Baselines3",
+    "sbx": "SBX",
+    "sb2": "stable-baselines 2",
+    "tf1": "TensorFlow 1.15",
+}
 
+_SB2 = "stable-baselines==2.10.2"
 _SB3 = ["torch==2.13.0", "stable-baselines3", "ale-py", "opencv-python-headless"]
 _PACKAGES = {
     "sb3": _SB3,
     "sbx": [*_SB3, "sbx-rl"],
-    "sb2": ["tensorflow==1.15.5", "protobuf<3.21", "gym==0.15.7", "stable-baselines==2.10.2"],
+    "sb2": ["tensorflow==1.15.5", "protobuf<3.21", "gym==0.15.7", _SB2],
 }
 
 
@@ -27,6 +34,15 @@ def install(peer: str, python: str = sys.executable) -> Path:
             subprocess.run([own_python, "-m", "pip", "install", "--quiet", *packages], check=True)
         marker.touch()
     return own_python
+
+
+def install_hosted() -> Path:
+    """A folder with stable-baselines 2 alone, for ``tf1rl run``."""
+    folder = HOME / "hosted"
+    if not folder.exists():
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(folder)]
+        subprocess.run([*install, _SB2], check=True)
+    return folder
 
 
 def environment(threads: int | None = None) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -16,7 +17,12 @@ from run_workload import WORKLOADS
 
 RUNS, MOST_SECONDS = 3, 600
 THREAD_COUNTS = sorted({1, min(os.cpu_count() or 1, 8)})
-RUNNER = Path(__file__).with_name("run_workload.py")
+RUNNER, OLD_SCRIPT = (Path(__file__).with_name(name) for name in ("run_workload.py", "old_script.py"))
+OLD_CODE = {
+    **{f"old-{kind}": [str(OLD_SCRIPT), kind] for kind in ("dqn", "actor-critic", "ddpg", "pixels")},
+    **{f"old-sb2-{name}": [str(RUNNER), "sb2", f"{name}-cartpole"] for name in ("ppo", "dqn")},
+}
+"""Programs that run unedited under ``tf1rl run``, and under TensorFlow 1.15."""
 
 
 class Timing(NamedTuple):
@@ -28,10 +34,14 @@ class Timing(NamedTuple):
 
 
 def time_once(python: Path, library: str, workload: str, threads: int | None) -> Timing:
-    command = [str(python), str(RUNNER), library, workload, f"--threads={threads or 1}"]
+    return time_command([str(python), str(RUNNER), library, workload, f"--threads={threads or 1}"], threads)
+
+
+def time_command(command: list[str], threads: int | None, **variables: str) -> Timing:
+    """Of a program whose last word of output is its speed."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=errors, env=peers.environment(threads))
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=peers.environment(threads) | variables)
         limit = threading.Timer(MOST_SECONDS, process.kill)
         limit.start()
         try:
@@ -42,7 +52,7 @@ def time_once(python: Path, library: str, workload: str, threads: int | None) ->
         output.seek(0)
         errors.seek(0)
         if process.returncode:
-            sys.exit(f"{errors.read()}\n{library} failed on {workload} after {seconds:.0f} s.")
+            sys.exit(f"{errors.read()}\n{shlex.join(command)} failed after {seconds:.0f} s.")
         megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
         return Timing(float(output.read().split()[-1]), seconds, megabytes, threads)
 
@@ -57,6 +67,26 @@ def time_workload(workload: str, pythons: dict[str, Path]) -> dict[str, Timing]:
         for library, timings in runs.items():
             timings.append(time_once(pythons.get(library, Path(sys.executable)), library, workload, timings[0].threads))
     return {library: median(timings) for library, timings in runs.items()}
+
+
+def time_old_code(workload: str, python37: Path) -> dict[str, Timing]:
+    """A program that takes a number of threads gets the better of one and two on each side."""
+    sides = {
+        "tf1rl": ([sys.executable, "-m", "tf1rl", "run"], {"PYTHONPATH": str(peers.install_hosted())}),
+        "tf1": ([str(python37)], {}),
+    }
+
+    def time_side(side: str, threads: int | None) -> Timing:
+        start, variables = sides[side]
+        flags = [f"--threads={threads}"] if threads else []
+        return time_command([*start, *OLD_CODE[workload], *flags], threads, **variables)
+
+    choices = [*THREAD_COUNTS] if "sb2" in workload else [None]
+    runs = {side: [max(time_side(side, threads) for threads in choices)] for side in sides}
+    for _ in range(RUNS - 1):
+        for side, timings in runs.items():
+            timings.append(time_side(side, timings[0].threads))
+    return {side: median(timings) for side, timings in runs.items()}
 
 
 def median(timings: list[Timing]) -> Timing:
@@ -98,20 +128,26 @@ def draw_chart(results: dict[str, dict[str, Timing]], path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)}; default: all")
-    parser.add_argument("--python37", metavar="PATH", help="a Python 3.7, to time stable-baselines 2 as well")
+    parser, known = argparse.ArgumentParser(description=__doc__), [*WORKLOADS, *OLD_CODE]
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(known)}; default: all")
+    parser.add_argument(
+        "--python37", metavar="PATH", help="a Python 3.7, to time stable-baselines 2 and old code as well"
+    )
     parser.add_argument("--chart", type=Path, default=Path("runs/speed.png"), help="default: %(default)s")
     options = parser.parse_args()
-    if unknown := set(options.workloads) - set(WORKLOADS):
+    if unknown := set(options.workloads) - set(known):
         parser.error(f"unknown workload {unknown.pop()}")
+    workloads = options.workloads or (known if options.python37 else list(WORKLOADS))
+    if not options.python37 and set(workloads) & set(OLD_CODE):
+        parser.error("old code is compared with TensorFlow 1.15, so it needs --python37")
 
-    pythons = {peer: peers.install(peer) for peer in ("sb3", "sbx")}
+    pythons = {peer: peers.install(peer) for peer in ("sb3", "sbx") if set(workloads) & set(WORKLOADS)}
     if options.python37:
         pythons["sb2"] = peers.install("sb2", options.python37)
     results = {}
-    for workload in options.workloads or WORKLOADS:
-        results[workload] = time_workload(workload, pythons)
+    for workload in workloads:
+        is_old_code = workload in OLD_CODE
+        results[workload] = time_old_code(workload, pythons["sb2"]) if is_old_code else time_workload(workload, pythons)
         print_workload(workload, results[workload])
     draw_chart(results, options.chart)
     print(f"\nChart: {options.chart}")
