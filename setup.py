@@ -42,7 +42,7 @@ setup(
         "h5py>=3",
         "matplotlib>=3.7",
         "numpy>=1.26",
-        "packaging>=22",
+        "packaging>=23.1",
         "psutil>=5.9",
         "PyYAML>=6",
         "rich>=13",

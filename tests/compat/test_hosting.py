@@ -1,7 +1,6 @@
 """Installed libraries: which are old, and that they win over the stand-ins."""
 
 import json
-from importlib import metadata
 
 import pytest
 
@@ -40,9 +39,8 @@ def installed(name, facts="", code=SEES, folder="libraries"):
         ("Requires-Dist: tensorflow~=2.1", False),
     ],
 )
-def test_a_library_is_old_unless_its_metadata_shows_otherwise(facts, is_old, tmp_path):
-    (tmp_path / "METADATA").write_text(f"Name: some\n{facts}\n")
-    assert is_of_the_era(metadata.PathDistribution(tmp_path)) == is_old
+def test_a_library_is_old_unless_its_metadata_shows_otherwise(facts, is_old):
+    assert is_of_the_era(f"Name: some\n{facts}\n".encode()) == is_old
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import re
 import site
 import sys
 import sysconfig
-from importlib import metadata
 from pathlib import Path
 
+from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
@@ -46,12 +46,13 @@ def is_library_folder(folder: str) -> bool:
     return any(map(path.is_relative_to, roots)) or "site-packages" in path.parts
 
 
-def is_of_the_era(distribution: metadata.Distribution) -> bool:
-    facts = distribution.metadata
-    if any(_LATER_PYTHON.fullmatch(classifier) for classifier in facts.get_all("Classifier", [])):
+def is_of_the_era(metadata: bytes) -> bool:
+    """``importlib.metadata`` would not do here: it imports its parts as it goes, and this runs within imports."""
+    facts = parse_email(metadata)[0]
+    if any(map(_LATER_PYTHON.fullmatch, facts.get("classifiers", ()))):
         return False
-    needs = [("python", wanted) for wanted in facts.get_all("Requires-Python", [])]
-    needs += filter(None, map(_unconditional_need, distribution.requires or ()))
+    needs = [("python", facts.get("requires_python", ""))]
+    needs += filter(None, map(_unconditional_need, facts.get("requires_dist", ())))
     return not any(_needs_later(wanted, _LAST_OF_THE_ERA[name]) for name, wanted in needs if name in _LAST_OF_THE_ERA)
 
 
@@ -62,24 +63,20 @@ def _import_root(module: str, file: str) -> str:
 
 @functools.cache
 def _is_old_package(package: str, root: str) -> bool:
-    # Reading metadata imports the standard library, so that has to be settled first.
     if package in sys.stdlib_module_names and is_library_folder(root):
         return False
-    return all(map(is_of_the_era, _distributions_in(root).get(package, ())))
+    return all(is_of_the_era(path.read_bytes()) for path in _metadata_files(root).get(package, ()))
 
 
 @functools.cache
-def _distributions_in(root: str) -> dict[str, list[metadata.Distribution]]:
-    """By each top-level name that they install. A project's own ``.egg-info`` does not make it a library."""
-    found: dict[str, list[metadata.Distribution]] = {}
-    for folder in (
-        *Path(root).glob("*.dist-info"),
-        *(Path(root).glob("*.egg-info") if is_library_folder(root) else ()),
-    ):
-        distribution = metadata.PathDistribution(folder)
-        listing = distribution.read_text("top_level.txt") or distribution.read_text("RECORD") or ""
-        for name in set(re.findall(r"^\w+", listing, re.MULTILINE)):
-            found.setdefault(name, []).append(distribution)
+def _metadata_files(root: str) -> dict[str, list[Path]]:
+    """By each top-level name that their distribution installs. A project's own ``.egg-info`` makes it no library."""
+    found: dict[str, list[Path]] = {}
+    eggs = Path(root).glob("*.egg-info/PKG-INFO") if is_library_folder(root) else ()
+    for path in (*Path(root).glob("*.dist-info/METADATA"), *eggs):
+        listing = next(filter(Path.is_file, map(path.with_name, ("top_level.txt", "RECORD"))), None)
+        for name in set(re.findall(rb"^\w+", listing.read_bytes(), re.MULTILINE)) if listing else ():
+            found.setdefault(name.decode(), []).append(path)
     return found
 
 
