@@ -2,6 +2,7 @@
 
 import collections
 import gc
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -11,15 +12,10 @@ import pytest
 import tensorflow.compat.v1 as tf
 from tensorflow.python.client.session import BaseSession
 
-from tf1rl.compat import quick_session
+from tf1rl.compat.quick_session import calls, threads
 
 Pair = collections.namedtuple("Pair", "first second")
-PLAIN, QUICK = BaseSession.run, quick_session._run
-
-
-@pytest.fixture(autouse=True)
-def prepared_calls(monkeypatch):
-    monkeypatch.setattr(BaseSession, "_make_callable_from_options", quick_session._make_callable)
+PLAIN, QUICK = BaseSession.run, calls._run
 
 
 def described(value):
@@ -107,6 +103,21 @@ def test_ops_that_wait_for_each_other_keep_their_threads():
     ):
         meetings = [tf.py_func(lambda: np.int64(barrier.wait()), [], tf.int64) for _ in range(2)]
         assert sorted(QUICK(sess, meetings)) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("config", "rows", "limits"),
+    [(None, 1, [1, 1_000_000]), (None, 50_000, []), (tf.ConfigProto(intra_op_parallelism_threads=2), 1, [])],
+)
+def test_only_little_work_is_kept_to_one_thread_and_never_against_the_scripts_wish(config, rows, limits, monkeypatch):
+    assert sys.platform == "win32" or threads._thread_limiter()
+    seen = []
+    monkeypatch.setattr(threads, "_thread_limiter", lambda: seen.append)
+    with tf.Graph().as_default(), tf.Session(config=config) as sess:
+        x, weights = tf.placeholder(tf.float32, [None, 1]), tf.get_variable("weights", [1, 1000])
+        sess.run(weights.initializer)
+        QUICK(sess, x[:1] @ weights, {x: np.ones((rows, 1))})
+    assert seen == limits
 
 
 def test_threads_share_a_session(sess):

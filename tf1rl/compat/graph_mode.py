@@ -13,7 +13,7 @@ if importlib.util.find_spec("tf_keras") is None:
 import tensorflow.compat.v1 as tf
 
 from tf1rl.compat.options import chosen
-from tf1rl.compat.quick_session import speed_up_sessions
+from tf1rl.compat.quick_session.calls import speed_up_sessions
 from tf1rl.compat.tf1.internals import restore_internals
 from tf1rl.compat.tf1.meanings import restore_meanings
 from tf1rl.nn.slim import patch_slim

@@ -7,8 +7,7 @@ does. Here that happens once for each set of them. Whatever is out of the ordina
 # ruff: noqa: SLF001  (TensorFlow's callables have no public entry point)
 
 import collections
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,15 +18,9 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.ops.variables import Variable
 from tensorflow.python.util import nest
 
-from tf1rl.ops.subgraphs import upstream
+from tf1rl.compat.quick_session.threads import ThreadNeeds
 
 _CALLERS_THREAD = -1
-_MOST_WEIGHTS_FOR_ONE_THREAD = 1_000_000
-# Any other op with a state, such as a queue, a StagingArea or a py_func, may wait for one that needs a second thread.
-_NEVER_WAITS = re.compile(
-    r"Var.*|Is.*Initialized|Assign.*|Read.*|Resource.*|.*TemporaryVariable|Random.*|.*Normal|Multinomial"
-    r"|TensorArray.*|Stack.*|Assert|Print.*"
-)
 _MAPPINGS = dict, collections.OrderedDict
 
 _plain_run, _plain_make_callable = BaseSession.run, BaseSession._make_callable_from_options
@@ -47,13 +40,11 @@ def _run(session: Any, fetches: Any, feed_dict: Any = None, options: Any = None,
         try:
             if (call := calls.get(key := (_structure(fetches), *feeds))) is None:
                 call = calls[key] = _PreparedCall(session, fetches, feeds)
-            arrays = call.arrays(feeds)
+            execute, arrays = call.for_feeds(feeds)
         except Exception:  # nothing has run yet, and TensorFlow's own run either copes or raises its own error
             pass
         else:
-            results = session._do_call(
-                pywrap_tf_session.TF_SessionRunCallable, session._session, call.handle, arrays, None
-            )
+            results = session._do_call(execute, session._session, call.handle, arrays, None)
             # A callable's results share their memory with variables and constants. Ops give None.
             results = [*[result.copy() if type(result) is np.ndarray else result for result in results], None]
             return _filled(fetches, map(results.__getitem__, call.places))
@@ -62,11 +53,17 @@ def _run(session: Any, fetches: Any, feed_dict: Any = None, options: Any = None,
 
 def _make_callable(session: Any, options: CallableOptions) -> Any:
     """Keras prepares its own calls."""
-    if not options.HasField("run_options") and _is_ordinary(session):
-        fetched = [session.graph.as_graph_element(name) for name in (*options.fetch, *options.target)]
-        if _suits_callers_thread(fetched):
-            options.run_options.inter_op_thread_pool = _CALLERS_THREAD
-    return _plain_make_callable(session, options)
+    if options.HasField("run_options") or not _is_ordinary(session):
+        return _plain_make_callable(session, options)
+    prepared, needs = _prepare(session, options)
+    return lambda *arrays, **keywords: needs.limited(prepared, [*map(np.shape, arrays)])(*arrays, **keywords)
+
+
+def _prepare(session: Any, options: CallableOptions) -> tuple[Any, ThreadNeeds]:
+    needs = ThreadNeeds([*map(session.graph.as_graph_element, (*options.fetch, *options.target))], session._config)
+    if needs.suits_callers_thread:
+        options.run_options.inter_op_thread_pool = _CALLERS_THREAD
+    return _plain_make_callable(session, options), needs
 
 
 class _Unusual(Exception):
@@ -81,7 +78,7 @@ class _PreparedCall:
         self._is_nested = any(isinstance(key, tuple) for key in feeds)
         self._fed = [_element(session.graph, key) for key in self._flat(feeds)]
         self._dtypes = [tensor.dtype.as_numpy_dtype for tensor in self._fed]
-        self._fitting_shapes: set[tuple[tuple[int, ...], ...]] = set()
+        self._by_shapes: dict[tuple[tuple[int, ...], ...], Callable[..., Any]] = {}
         fetched = [_element(session.graph, leaf) for leaf in self._leaves]
         tensors = list(dict.fromkeys(fetch for fetch in fetched if not isinstance(fetch, tf.Operation)))
         ops = [fetch for fetch in fetched if isinstance(fetch, tf.Operation)]
@@ -99,21 +96,22 @@ class _PreparedCall:
         """Where each fetch is among the results."""
         names = {"feed": self._fed, "fetch": tensors, "target": ops}
         options = CallableOptions(**{kind: [element.name for element in elements] for kind, elements in names.items()})
-        prepared = session._make_callable_from_options(options)
+        prepared, self._needs = _prepare(session, options)
         self.handle, prepared._handle = prepared._handle, None  # the session releases it when it closes
 
-    def arrays(self, feeds: dict[Any, Any]) -> list[np.ndarray]:
+    def for_feeds(self, feeds: dict[Any, Any]) -> tuple[Callable[..., Any], list[np.ndarray]]:
+        """The function that runs it, and the arrays that it takes."""
         values = self._flat(feeds).values()
         arrays = list(map(np.asarray, values, self._dtypes))
-        if (shapes := tuple([array.shape for array in arrays])) not in self._fitting_shapes:
+        if (shapes := tuple([array.shape for array in arrays])) not in self._by_shapes:
             if not all(tensor.shape.is_compatible_with(shape) for tensor, shape in zip(self._fed, shapes, strict=True)):
                 raise _Unusual
-            self._fitting_shapes.add(shapes)
+            self._by_shapes[shapes] = self._needs.limited(pywrap_tf_session.TF_SessionRunCallable, shapes)
         if () in shapes and any(
             isinstance(given, int) and given != got for given, got in zip(values, arrays, strict=True)
         ):
             raise _Unusual
-        return arrays
+        return self._by_shapes[shapes], arrays
 
     def _flat(self, feeds: dict[Any, Any]) -> dict[Any, Any]:
         return nest.flatten_dict_items(feeds) if self._is_nested else feeds
@@ -122,15 +120,6 @@ class _PreparedCall:
 def _is_ordinary(session: Any) -> bool:
     """A session of a cluster has other callables, and an op on the caller's thread cannot time out."""
     return not session.sess_str and not session._config.operation_timeout_in_ms
-
-
-def _suits_callers_thread(fetched: Sequence[Any]) -> bool:
-    """Handing small ops to a thread pool costs more than running them."""
-    ops = upstream(fetched)
-    if any(op.op_def.is_stateful and not _NEVER_WAITS.fullmatch(op.type) for op in ops):
-        return False
-    shapes = [tf.TensorShape(op.get_attr("shape")) for op in ops if op.type in ("VariableV2", "VarHandleOp")]
-    return sum(shape.num_elements() or 0 for shape in shapes) <= _MOST_WEIGHTS_FOR_ONE_THREAD
 
 
 def _element(graph: tf.Graph, given: Any) -> Any:

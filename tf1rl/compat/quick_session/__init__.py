@@ -1,0 +1,1 @@
+"""Quicker sessions for old code: prepared calls, and no thread pools for small graphs."""
