@@ -4,7 +4,6 @@ These changes are made to the classes themselves, so each only accepts more than
 libraries share the process.
 """
 
-import numbers
 from types import SimpleNamespace
 from typing import Any
 
@@ -81,7 +80,7 @@ def _restore_dimensions() -> None:
         if not isinstance(value, int):
             if isinstance(value, np.ndarray) and value.size == 1:
                 value = value.item()
-            if isinstance(value, numbers.Real):
+            if isinstance(value, float | np.floating):
                 if value != int(value):
                     raise ValueError(f"A dimension must be a whole number, not {value}")
                 value = int(value)

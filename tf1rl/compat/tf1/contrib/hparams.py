@@ -96,7 +96,8 @@ def parse_values(values: str, type_map: Mapping[str, type], ignore_unknown: bool
             value = [_parse(name, type_map[name], word) for word in re.split("[ ,]", text[1:-1]) if word]
         else:
             value = _parse(name, type_map[name], text)
-        place, key = (parsed, name) if index is None else (parsed.setdefault(name, {}), int(index))
+        place: Any = parsed if index is None else parsed.setdefault(name, {})
+        key = name if index is None else int(index)
         if not isinstance(place, dict) or key in place:
             raise ValueError(f"The hyperparameter {name} is assigned twice")
         place[key] = value

@@ -20,6 +20,11 @@ def _predict_classes(self: Any, x: Any, batch_size: int = 32, verbose: int = 0) 
     return chances.argmax(-1) if chances.shape[-1] > 1 else (chances > 0.5).astype("int32")
 
 
+def _add_update(self: Any, updates: Any, inputs: Any = None) -> None:
+    """Which inputs an update depends on is now read from the graph."""
+    _plain_add_update(self, updates)
+
+
 def _initialize_function(self: Any, inputs: Any, outputs: Any, *arguments: Any, **keywords: Any) -> None:
     """A function could have updates and no outputs."""
     has_outputs = bool(tf.nest.flatten(outputs))
@@ -29,6 +34,7 @@ def _initialize_function(self: Any, inputs: Any, outputs: Any, *arguments: Any, 
 
 
 _plain_initialize_function, GraphExecutionFunction.__init__ = GraphExecutionFunction.__init__, _initialize_function
+_plain_add_update, base_layer_v1.Layer.add_update = base_layer_v1.Layer.add_update, _add_update
 base_layer.Layer.apply = base_layer_v1.Layer.apply = _apply
 sequential.Sequential.predict_proba = _predict_proba
 sequential.Sequential.predict_classes = _predict_classes
