@@ -130,3 +130,9 @@ def test_a_viewer_draws_upwards_from_the_bottom_left():
     viewer.add_geom(rod)
     frame = viewer.render(return_rgb_array=True)
     assert [frame[y, x].tolist() for y, x in ((13, 20), (27, 20), (20, 27))] == [[255, 0, 0], [255] * 3, [255] * 3]
+
+
+def test_undo_logger_setup_only_warns_as_from_gym_0_9_6_on():
+    with pytest.warns(UserWarning, match="nothing to undo"):
+        gym.undo_logger_setup()
+    assert resolve("gym.configuration").undo_logger_setup is gym.undo_logger_setup

@@ -80,6 +80,15 @@ def test_included_files_are_converted_and_an_unknown_attribute_is_named(tmp_path
         mujoco_py.load_model_from_xml(arm(option='impedance="constant"'))
 
 
+def test_the_outermost_class_of_defaults_may_have_any_name():
+    model = mujoco_py.load_model_from_xml("""
+        <mujoco>
+          <default class="all"><geom size="1"/><default class="main"><geom size="2"/></default></default>
+          <worldbody><geom/><body childclass="main"><geom/><geom class="all"/></body></worldbody>
+        </mujoco>""")
+    assert model.geom_size[:, 0].tolist() == [1, 2, 1]
+
+
 def test_names_states_and_velocities():
     sim = swung(arm())
     model, data, state = sim.model, sim.data, sim.get_state()

@@ -1,12 +1,12 @@
 """The names of gym and mujoco_py that import, but raise when they are used, and what to use in their place."""
 
 UNSUPPLIED = {
-    "gym": "benchmark_spec logger_setup sanity_check_dependencies undo_logger_setup upload",
+    "gym": "benchmark_spec logger_setup sanity_check_dependencies upload",
     "gym.benchmarks": "benchmark_spec register_benchmark register_benchmark_view registry",
     "gym.benchmarks.registration": "Benchmark Registry Task",
     "gym.benchmarks.scoring": """BenchmarkScoringRule ClipTo01ThenAverage RewardPerTime TotalReward
         benchmark_aggregate_score reward_per_time_from_episode_rewards total_reward_from_episode_rewards""",
-    "gym.configuration": "logger_setup undo_logger_setup",
+    "gym.configuration": "logger_setup",
     "gym.core": "deprecated_warn_once",
     "gym.envs.board_game": "GoEnv HexEnv",
     "gym.envs.board_game.go": "GoEnv GoState make_pachi_policy make_random_policy str_to_action",
@@ -82,7 +82,7 @@ _NO_SUCCESSOR = "a copy of the task's file from gym's source, registered by your
 
 REPLACEMENTS = {
     **dict.fromkeys(("gym.benchmark_spec", "gym.benchmarks", "gym.scoreboard", "gym.upload"), _CLOSED),
-    **dict.fromkeys(("gym.configuration", "gym.logger_setup", "gym.undo_logger_setup"), "gym.logger.set_level"),
+    **dict.fromkeys(("gym.configuration", "gym.logger_setup"), "gym.logger.set_level"),
     **{
         f"gym.envs.{name}": _NO_SUCCESSOR
         for name in (

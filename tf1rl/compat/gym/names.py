@@ -26,6 +26,7 @@ MODULES: Modules = {
     "atari_py": (f"{_GYM}.simulators.atari_py",),
     **each("atari_py", "ale_python_interface games", f"{_GYM}.simulators.atari_py"),
     "gym": (f"{_GYM}.core", f"{_GYM}.registration", f"{_GYM}.spaces:top_level", f"{_UTILS}.helpers:top_level"),
+    "gym.configuration": (f"{_UTILS}.helpers:top_level",),
     "gym.core": (f"{_GYM}.core", f"{_GYM}.spaces:top_level"),
     "gym.envs": (f"{_GYM}.registration",),
     "gym.envs.registration": (f"{_GYM}.registration",),

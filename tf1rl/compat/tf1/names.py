@@ -76,6 +76,7 @@ _CONTRIB: Modules = {
     "": (),
     **_same("framework.python layers.python rnn.python slim.python training.python"),
     **_same("opt.python seq2seq.python"),
+    "checkpoint": (f"{_MOVED}:checkpoint",),
     "data": (f"{_V1}.data.experimental",),
     "distributions": (*_DISTRIBUTIONS, _TFP, f"{_TFP}:renamed", "tensorflow_probability:distributions"),
     "distributions.bijectors": (f"{_TFP}:renamed_bijectors", "tensorflow_probability:bijectors"),

@@ -18,13 +18,14 @@ UNSUPPLIED = {
     "keras.utils.multi_gpu_utils": "multi_gpu_model",
     "keras.utils.training_utils": "multi_gpu_model",
     "keras.wrappers.scikit_learn": "BaseWrapper KerasClassifier KerasRegressor",
-    "tensorflow.contrib": """autograph batching bayesflow checkpoint cloud cluster_resolver compiler
+    "tensorflow.contrib": """autograph batching bayesflow cloud cluster_resolver compiler
         constrained_optimization copy_graph crf cudnn_rnn deprecated distribute estimator factorization feature_column
         ffmpeg grid_rnn image input_pipeline integrate kernel_methods labeled_tensor learn legacy_seq2seq
         linear_optimizer lookup memory_stats mixed_precision model_pruning optimizer_v2 periodic_resample predictor
         proto quantization quantize receptive_field recurrent reduce_slice_ops remote_fused_graph resampler rpc
         saved_model signal solvers sparsemax specs stat_summarizer stateless tensor_forest tensorboard testing tfprof
         timeseries tpu util""",
+    "tensorflow.contrib.checkpoint": "NumpyState UniqueNameTracker dot_graph_from_checkpoint split_dependency",
     "tensorflow.contrib.data": """CheckpointInputPipelineHook LMDBDataset assert_element_shape batch_and_drop_remainder
         padded_batch_and_drop_remainder read_batch_features reduce_dataset sliding_window_batch sloppy_interleave""",
     "tensorflow.contrib.distributions": """Chi2WithAbsDf InverseGammaWithSoftplusConcentrationRate VectorDiffeomixture
@@ -155,6 +156,7 @@ _OF_KERAS = {
 REPLACEMENTS = {
     **{package + part: advice for package in ("keras", "tensorflow.keras") for part, advice in _OF_KERAS.items()},
     "tensorflow.contrib": "the matching part of tf itself",
+    "tensorflow.contrib.checkpoint": "PythonStateWrapper, Mapping or object_metadata",
     "tensorflow.contrib.cudnn_rnn": "tf.nn.rnn_cell.LSTMCell with tf.nn.dynamic_rnn",
     "tensorflow.contrib.data": "tf.data",
     "tensorflow.contrib.distributions": "the tensorflow-probability package",

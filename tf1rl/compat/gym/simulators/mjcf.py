@@ -25,6 +25,7 @@ def compiled(text: str, folder: Path) -> Any:
         collision = _taken(root, "option", "collision")
         total_mass = float(_taken(root, "compiler", "settotalmass") or 0)
         _update_attributes(root)
+        _name_the_top_class_main(root)
         if _taken(root, "compiler", "coordinate") == "global":
             for body in list(root.iter("body")):
                 _make_local(body, settings)
@@ -72,6 +73,16 @@ def _update_attributes(root: Element) -> None:
     for element in root.iter():
         if "/" in (position := element.get("pos", "")):  # gym's hopper has "0.13/2 0 0.1", which was read up to the /
             element.set("pos", " ".join([*position.partition("/")[0].split(), "0", "0"][:3]))
+
+
+def _name_the_top_class_main(root: Element) -> None:
+    """The outermost class of defaults could have any name, and an inner one could be ``main``."""
+    for top in root.findall("default"):
+        name = top.get("class", "main")
+        swapped = {name: "main", "main": name}
+        for element in root.iter():
+            for key in {"class", "childclass"} & element.attrib.keys():
+                element.set(key, swapped.get(element.attrib[key], element.attrib[key]))
 
 
 def _make_local(body: Element, settings: dict[str, str]) -> None:

@@ -6,6 +6,7 @@ import importlib
 import itertools
 import os
 import tempfile
+import warnings
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -92,4 +93,9 @@ vars(reraise).update(
     }
 )
 
-top_level = SimpleNamespace(reraise=reraise)
+
+def _undo_logger_setup() -> None:
+    warnings.warn("There is nothing to undo: this gym does not configure logging.", stacklevel=2)
+
+
+top_level = SimpleNamespace(reraise=reraise, undo_logger_setup=_undo_logger_setup)

@@ -4,12 +4,15 @@ from types import SimpleNamespace
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
+from tensorflow.python.checkpoint import checkpoint as object_checkpoints
 from tensorflow.python.eager import backprop, context
 from tensorflow.python.framework import ops, smart_cond, tensor_spec
 from tensorflow.python.ops import confusion_matrix, data_flow_ops, init_ops, nn_ops, summary_ops_v2
 from tensorflow.python.ops import rnn as rnn_ops
 from tensorflow.python.ops.distributions import beta, exponential, gamma, laplace, normal, student_t, util
 from tensorflow.python.ops.variable_scope import EagerVariableStore
+from tensorflow.python.trackable import autotrackable, base, data_structures
 from tensorflow.python.util import deprecation, nest
 from tf_slim.layers import summaries, utils
 from tf_slim.ops import framework_ops
@@ -19,6 +22,15 @@ def _names(*pairs: tuple[Any, str], **renamed: Any) -> SimpleNamespace:
     return SimpleNamespace(**{name: getattr(home, name) for home, names in pairs for name in names.split()}, **renamed)
 
 
+checkpoint = _names(
+    (tf.train, "CheckpointManager"),
+    (data_structures, "List Mapping NoDependency"),
+    (object_checkpoints, "capture_dependencies list_objects object_metadata"),
+    Checkpointable=autotrackable.AutoTrackable,
+    CheckpointableBase=base.Trackable,
+    CheckpointableObjectGraph=TrackableObjectGraph,
+    PythonStateWrapper=tf.train.experimental.PythonState,
+)
 distributions = _names(
     (beta, "BetaWithSoftplusConcentration"),
     (exponential, "ExponentialWithSoftplusRate"),
