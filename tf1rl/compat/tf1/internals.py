@@ -9,7 +9,7 @@ from tensorflow.python import pywrap_tensorflow
 from tensorflow.python.saved_model.model_utils.mode_keys import EstimatorModeKeys
 
 from tf1rl.compat.tables import unsupplied
-from tf1rl.compat.tf1.meanings import Tensor, random_gamma
+from tf1rl.compat.tf1.meanings import Tensor, maximum, minimum, random_gamma
 from tf1rl.compat.tf1.unsupplied import REPLACEMENTS, UNSUPPLIED
 
 # For each module, the names that it has lost, by where they are now. None stands for the public interface.
@@ -62,7 +62,8 @@ _RENAMED: dict[str, dict[str, Any]] = {
 }
 
 # What the public modules take from the internal ones.
-top_level = SimpleNamespace(Tensor=Tensor, pywrap_tensorflow=pywrap_tensorflow, random_gamma=random_gamma)
+math = SimpleNamespace(maximum=maximum, minimum=minimum)
+top_level = SimpleNamespace(**vars(math), Tensor=Tensor, pywrap_tensorflow=pywrap_tensorflow, random_gamma=random_gamma)
 random = SimpleNamespace(gamma=random_gamma)
 config = SimpleNamespace(experimental_list_devices=lambda: [one.name for one in tf.config.list_logical_devices()])
 estimator = SimpleNamespace(ModeKeys=EstimatorModeKeys, VocabInfo=tf.train.VocabInfo)

@@ -41,6 +41,25 @@ def random_gamma(
     return samples
 
 
+def maximum(x: Any, y: Any, name: str | None = None) -> tf.Tensor:
+    return tf.maximum(x, _bound_for_nan(x, y), name)
+
+
+def minimum(x: Any, y: Any, name: str | None = None) -> tf.Tensor:
+    return tf.minimum(x, _bound_for_nan(x, y), name)
+
+
+def _bound_for_nan(bound: Any, values: Any) -> Any:
+    """A NaN in second place lost, and ``maximum(0.01, sqrt(variance))`` needs that when rounding goes below zero.
+
+    Only a constant in first place pays for the extra ops, so the losses that compare two tensors stay as quick.
+    """
+    is_constant = not tf.is_tensor(bound) or tf.get_static_value(bound) is not None
+    if not (is_constant and isinstance(values, tf.Tensor | tf.Variable) and values.dtype.is_floating):
+        return values
+    return tf.where_v2(tf.is_nan(values), tf.convert_to_tensor(bound, values.dtype.base_dtype), values)
+
+
 def restore_meanings() -> None:
     _restore_tensors()
     _restore_variables()

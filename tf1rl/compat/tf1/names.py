@@ -40,6 +40,7 @@ _PUBLIC: Modules = {
     **_same("examples examples.tutorials examples.tutorials.mnist examples.tutorials.mnist.input_data"),
     "layers": (_LAYERS,),
     "lite.experimental.nn": (),
+    "math": (f"{_OURS}.internals:math", f"{_V1}.math"),
     "nn.rnn_cell": (_CELLS,),
     "random": (f"{_OURS}.internals:random", f"{_V1}.random"),
     "version": (_VERSION, f"{_V1}.version"),
