@@ -66,10 +66,21 @@ def test_old_libraries_get_the_old_names_also_in_a_child_process(old, flags, exp
     assert [*map(json.loads, printed.splitlines())] == [expected] * 2
 
 
+@pytest.mark.parametrize("words", ["-m new_lib", "--old Pips-Name"])
+def test_a_package_is_old_if_it_is_the_script_or_is_named_as_pip_names_it(old, words):
+    script = "from new_lib.part import sees\nprint(sees())"
+    files = {"script.py": script, **installed("new_lib", code="", folder=".")}
+    files |= {"./new_lib/__main__.py": script, "./new_lib/part.py": SEES}
+    files["./new_lib-1.0.dist-info/METADATA"] = "Name: pips_name\nVersion: 1.0\nRequires-Python: >=3.10\n"
+    files["./new_lib-1.0.dist-info/top_level.txt"] = "new_lib\n"
+    assert old(files, before=words.split()).stdout == f"{OLD}\n"
+
+
 def test_an_installed_library_wins_over_a_stand_in_but_gym_stays_ours(old):
     script = """
         import importlib, sys
         sys.path.insert(0, "site-packages")
+        sys.meta_path.insert(2, type("OfOldSix", (), {"find_module": lambda *_: None})())
         import baselines, gym, keras
         print(baselines.IS_REAL, importlib.import_module("zhusuan").IS_REAL, keras.IS_REAL, hasattr(gym, "IS_REAL"))
     """
@@ -81,7 +92,7 @@ def test_an_installed_library_wins_over_a_stand_in_but_gym_stays_ours(old):
 
 def test_old_meanings_in_numpy_pillow_yaml_and_the_standard_library(old):
     script = """
-        import base64, fractions, importlib, inspect, random, sys
+        import base64, fractions, importlib, inspect, pickle, random, sys
         import numpy as np, platform, yaml
         from PIL import Image
         from tf1rl.compat.tables import unsupplied
@@ -89,6 +100,12 @@ def test_old_meanings_in_numpy_pillow_yaml_and_the_standard_library(old):
         assert np.empty(1, dtype=np.integer).dtype == np.int64 and np.zeros(1, np.floating).dtype == np.float64
         assert np.array([1], copy=False).tolist() == [1] and np.vstack(map(np.ones, [2, 2])).shape == (2, 2)
         assert np.fromstring(b"\\x01\\x02", np.uint8).tolist() == [1, 2] and np.cast["int32"](2.5) == 2
+        assert np.concatenate(map(np.ones, [1, 2])).shape == (3,) and np.stack({1: [1]}.values()).shape == (1, 1)
+        assert pickle.loads(pickle.dumps(np.zeros)) is sys.modules["numpy"].zeros
+        assert pickle.loads(pickle.dumps(random.randint))(2, 2) == 2
+        assert type("Table", (), {"start": np.zeros})().start(2).tolist() == [0, 0]
+        assert [np.find_common_type([kind], [np.float64]) for kind in ("f4", "i4")] == [np.float32, np.float64]
+        assert (fractions.gcd(4, -6), fractions.gcd(1.5, 1.0)) == (-2, 0.5)
         assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
         assert fractions.gcd(4, 6) == 2 and base64.decodestring(b"YQ==") == b"a"
         assert random.sample({5}, 1) == [5] and random.randint(3.0, 3e0) == 3 and importlib.reload(np) is np

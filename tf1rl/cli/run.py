@@ -42,9 +42,10 @@ def main(arguments: Sequence[str], program: str) -> None:
                 f"Unknown option {flag}.{nearest(flag, [*packages, *_SWITCHES])} Name the script before its own."
             )
     only_checks = "--check" in switches
-    variables = importing.environment(packages["--old"], packages["--current"], "--plain-session" in switches)
     if len(words) > 1 and words[0] in ("python", "python3") and not Path(words[0]).is_file():
         del words[0]  # as in a command that is pasted from an old README
+    module = words[1] if len(words) > 1 and words[0] == "-m" else ""
+    variables = importing.environment(packages["--old"], packages["--current"], "--plain-session" in switches, module)
     if not words or words == ["-m"] or (words[0].startswith("-") and words[0] != "-m"):
         raise Error(f"Name the script first: {program} [options] SCRIPT [ARGS], or {program} -m MODULE [ARGS].")
     path = None if words[0] == "-m" else absolute(words[0])

@@ -12,9 +12,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from tf1rl.compat import mpi, options
 from tf1rl.compat.gym.names import SIMULATORS
-from tf1rl.compat.libraries import is_library_folder, is_old
+from tf1rl.compat.libraries import is_library_folder, is_old, script_packages
 from tf1rl.compat.names import DISCONTINUED, MODULES, OF_TENSORFLOW
 from tf1rl.compat.python.names import REMOVED
 from tf1rl.compat.python.old_locals import keep_old_locals
@@ -41,13 +43,15 @@ def enable(*, old: Iterable[str] = (), current: Iterable[str] = (), plain_sessio
     _install_hooks()
 
 
-def environment(old: Iterable[str] = (), current: Iterable[str] = (), plain_session: bool = False) -> dict[str, str]:
+def environment(
+    old: Iterable[str] = (), current: Iterable[str] = (), plain_session: bool = False, module: str = ""
+) -> dict[str, str]:
     """The variables under which Python starts with ``enable()`` called. What has been chosen so far still holds."""
     old, current, earlier = _package_names(old), _package_names(current), options.chosen()
     if both := old & current:
         raise Error(f"{min(both)} cannot be both old and current.")
     wanted = options.Options(
-        sorted({*earlier.old, *old} - current),
+        sorted({*earlier.old, *old, *script_packages(module).difference(earlier.current)} - current),
         sorted({*earlier.current, *current} - old),
         plain_session or earlier.plain_session,
     )
@@ -82,7 +86,8 @@ def hosted_module(name: str) -> ModuleSpec | None:
     # No release of gym works with today's NumPy and simulators, and none of TensorFlow 1 with today's Python.
     if name in ("gym", "tensorflow") or (name == "mpi4py" and not mpi.is_installed()):
         return None
-    finders = (finder for finder in sys.meta_path if not isinstance(finder, _Finder))
+    # The copies of six within old libraries add finders that have only find_module.
+    finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec") and not isinstance(finder, _Finder))
     spec = next(filter(None, (finder.find_spec(name, None) for finder in finders)), None)
     if spec is None or spec.origin is None or (name in OF_TENSORFLOW and not is_old(name, spec.origin)):
         return None
@@ -167,9 +172,17 @@ def _import_removed(name: str, fromlist: Any) -> Any:
 
 
 def _package_names(given: Iterable[str]) -> set[str]:
-    """As people write them: with commas between them, and with the hyphens of a distribution's name."""
+    """As people write them: with commas between them, and as pip names them, such as keras-rl for ``rl``."""
     words = (given if isinstance(given, str) else ",".join(given)).replace(",", " ").split()
-    return {word.replace("-", "_").partition(".")[0] for word in words}
+    names = {word.replace("-", "_").partition(".")[0] for word in words}
+    if words:
+        from importlib.metadata import packages_distributions  # slow, and most processes need none of it
+
+        wanted, installed = set(map(canonicalize_name, words)), packages_distributions()
+        for package, distributions in installed.items():
+            if not wanted.isdisjoint(map(canonicalize_name, filter(None, distributions))):
+                names.add(package)
+    return names
 
 
 def _entries(variable: str, without: str) -> list[str]:

@@ -23,6 +23,7 @@ _LAST_OF_THE_ERA = {"python": Version("3.7.17"), "numpy": Version("1.21.6"), "te
 _LATER_PYTHON = re.compile(r"Programming Language :: Python :: 3\.(1[1-9]|[2-9]\d)")
 # The stand-ins are made of these, and some of them declare nothing.
 _ALWAYS_CURRENT = {"tf1rl", "tensorflow", "tensorboard", "tf_keras", "tf_slim", "tf2onnx", "six", "google"}
+_TOOLS = {"coverage", "ipykernel", "IPython", "pip", "pytest"}
 
 
 def is_old(module: str, file: str | None) -> bool:
@@ -36,6 +37,11 @@ def is_old(module: str, file: str | None) -> bool:
     if package in _ALWAYS_CURRENT and (package == "tf1rl" or is_library_folder(root)):
         return False
     return _is_old_package(package, root)
+
+
+def script_packages(module: str) -> set[str]:
+    """The package of ``-m module``, which is the script whatever its metadata says, unless it is a known tool."""
+    return {module.partition(".")[0]} - {"", *_TOOLS, *_ALWAYS_CURRENT, *sys.stdlib_module_names}
 
 
 @functools.cache

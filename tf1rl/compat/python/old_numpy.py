@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import numpy as np
 
 warnings.filterwarnings("ignore", "Conversion of an array with ndim > 0 to a scalar")
 
+_KINDS = "buifcSUVO"  # from the lowest
 _DEFAULT_TYPES: dict[type, type] = {
     **dict.fromkeys([np.integer, np.signedinteger], np.int64),
     **dict.fromkeys([np.floating, np.inexact, np.number], np.float64),
@@ -30,26 +32,35 @@ def _ragged(value: Any) -> Any:
     return value
 
 
-def _lenient(function: Callable[..., Any], takes_several: bool = False) -> Callable[..., Any]:
-    """Only a call that today's NumPy refuses is read the old way, so the others lose no time."""
+class _Lenient:
+    """Only a call that today's NumPy refuses is read the old way, so the others lose no time.
 
-    @functools.wraps(function)
-    def lenient(*arguments: Any, **keywords: Any) -> Any:
+    A function would not do: it could not be pickled, and as an attribute of a class it would become a method.
+    """
+
+    def __init__(self, function: Callable[..., Any], takes_several: bool = False) -> None:
+        functools.update_wrapper(self, function)
+        self._function, self._takes_several = function, takes_several
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        takes_several = self._takes_several and arguments
+        if takes_several and isinstance(arguments[0], Iterator):  # a refused call may use it up
+            arguments = (list(arguments[0]), *arguments[1:])
         try:
-            return function(*arguments, **keywords)
+            return self._function(*arguments, **keywords)
         except (TypeError, ValueError):
             pass  # if the old way does not help, the same error comes again
         if keywords.get("copy") is False:  # which meant "only if needed"
             keywords["copy"] = None
         if "newshape" in keywords:
             arguments += (keywords.pop("newshape"),)
-        if takes_several and arguments:  # which could be a generator, a map or a view
-            arguments = ([*map(_ragged, arguments[0])], *arguments[1:])
-        else:
-            arguments = (*map(_ragged, arguments),)
-        return function(*map(_concrete, arguments), **{name: _concrete(value) for name, value in keywords.items()})
+        arguments = ([*map(_ragged, arguments[0])], *arguments[1:]) if takes_several else (*map(_ragged, arguments),)
+        keywords = {name: _concrete(value) for name, value in keywords.items()}
+        return self._function(*map(_concrete, arguments), **keywords)
 
-    return lenient
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As NumPy's own function, so that the pickle opens without tf1rl."""
+        return operator.getitem, ((self._function,), 0)
 
 
 def _concrete(value: Any) -> Any:
@@ -63,6 +74,15 @@ def _fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "")
     return np.frombuffer(string.encode() if isinstance(string, str) else string, dtype, count).copy()
 
 
+def _find_common_type(array_types: Sequence[Any], scalar_types: Sequence[Any]) -> np.dtype:
+    """The scalars count only if they are of a higher kind than the arrays."""
+    if array_types and scalar_types:
+        of_arrays, of_scalars = np.result_type(*array_types), np.result_type(*scalar_types)
+        if _KINDS.find(of_scalars.kind) <= _KINDS.find(of_arrays.kind):
+            return of_arrays
+    return np.result_type(*array_types, *scalar_types)
+
+
 class _Casts:
     def __getitem__(self, dtype: Any) -> Callable[[Any], np.ndarray]:
         return lambda value: np.asarray(value).astype(dtype)
@@ -72,8 +92,11 @@ def _linspace(start: Any, stop: Any, num: float = 50, *arguments: Any, **keyword
     return np.linspace(start, stop, int(num), *arguments, **keywords)
 
 
+_lenient_sum = _Lenient(np.sum)
+
+
 def _sum(a: Any, *arguments: Any, **keywords: Any) -> Any:
-    return sum(a) if isinstance(a, Iterator) else _lenient(np.sum)(a, *arguments, **keywords)
+    return sum(a) if isinstance(a, Iterator) else _lenient_sum(a, *arguments, **keywords)
 
 
 _RENAMED: dict[str, Any] = {
@@ -93,7 +116,7 @@ _RENAMED: dict[str, Any] = {
     "cfloat": np.complex128,
     "complex_": np.complex128,
     "cumproduct": np.cumprod,
-    "find_common_type": lambda array_types, scalar_types: np.result_type(*array_types, *scalar_types),
+    "find_common_type": _find_common_type,
     "float_": np.float64,
     "fromstring": _fromstring,
     "in1d": lambda *arguments, **keywords: np.isin(*arguments, **keywords).ravel(),
@@ -107,7 +130,7 @@ _RENAMED: dict[str, Any] = {
     "object0": np.object_,
     "product": np.prod,
     "round_": np.round,
-    "row_stack": _lenient(np.vstack, takes_several=True),
+    "row_stack": _Lenient(np.vstack, takes_several=True),
     "sometrue": np.any,
     "str0": np.str_,
     "string_": np.bytes_,
@@ -124,8 +147,8 @@ _TAKE_SEVERAL = "column_stack concatenate dstack hstack stack vstack"
 
 names = SimpleNamespace(
     **_RENAMED,
-    **{name: _lenient(getattr(np, name)) for name in [*_TAKE_ONE.split(), *_TAKE_A_TYPE.split(), "transpose"]},
-    **{name: _lenient(getattr(np, name), takes_several=True) for name in _TAKE_SEVERAL.split()},
+    **{name: _Lenient(getattr(np, name)) for name in [*_TAKE_ONE.split(), *_TAKE_A_TYPE.split(), "transpose"]},
+    **{name: _Lenient(getattr(np, name), takes_several=True) for name in _TAKE_SEVERAL.split()},
     linspace=_linspace,
     sum=_sum,
 )

@@ -4,13 +4,14 @@ import base64
 import builtins
 import importlib
 import inspect
-import math
 import random
 import sys
 import time
 from collections.abc import Callable, Set
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
+
+from tf1rl.compat.stand_ins import StandIn
 
 
 class ArgSpec(NamedTuple):
@@ -34,11 +35,20 @@ def _import_module(name: str, package: str | None = None) -> Any:
 
 def _reload(module: ModuleType) -> ModuleType:
     """A stand-in has no source to run again."""
-    return importlib.reload(module) if type(module) is ModuleType else module
+    return module if isinstance(module, StandIn) else importlib.reload(module)
+
+
+def _gcd(a: Any, b: Any) -> Any:
+    """Unlike ``math.gcd``, it takes floats and fractions, and its result has the sign of ``b``."""
+    return _gcd(b, a % b) if b else a
 
 
 def _whole(number: Any) -> Any:
     return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _randint(a: Any, b: Any) -> int:
+    return random.randint(_whole(a), _whole(b))
 
 
 def _randrange(start: Any, stop: Any = None, step: Any = 1) -> int:
@@ -56,10 +66,8 @@ def _seed(a: Any = None, version: int = 2) -> None:
 
 
 old_base64 = SimpleNamespace(decodestring=base64.decodebytes, encodestring=base64.encodebytes)
-old_fractions = SimpleNamespace(gcd=math.gcd)
+old_fractions = SimpleNamespace(gcd=_gcd)
 old_importlib = SimpleNamespace(import_module=_import_module, reload=_reload)
 old_inspect = SimpleNamespace(ArgSpec=ArgSpec, getargspec=_getargspec)
-old_random = SimpleNamespace(
-    randint=lambda a, b: random.randint(_whole(a), _whole(b)), randrange=_randrange, sample=_sample, seed=_seed
-)
+old_random = SimpleNamespace(randint=_randint, randrange=_randrange, sample=_sample, seed=_seed)
 old_time = SimpleNamespace(clock=time.process_time)
