@@ -26,7 +26,7 @@ class VPG(ActorCritic):
 
     settings: Settings
     presets = Path(__file__).parent / "presets" / "vpg.yml"
-    _value_trains_shared_layers = False  # or its many passes would drown the policy's one step
+    _value_trains_shared_layers = False  # or its many passes would outweigh the policy's one step
     _rollout_log_names = ("policy_loss", "entropy_loss")
 
     def _build_algorithm(self) -> None:

@@ -34,17 +34,30 @@ class BaseParts:
 
 
 def part_attribute(path: str) -> Any:
-    """A public attribute whose value belongs to a part. ``path`` leads to it from ``_tf1rl``."""
+    """A public attribute whose value belongs to a part. ``path`` leads to it from ``_tf1rl``.
+
+    Until the constructor has made that part it is an ordinary attribute, and from then on the part's value counts.
+    """
     owner, _, name = f"_tf1rl.{path}".rpartition(".")
+    of_the_part, early_name = operator.attrgetter(f"{owner}.{name}"), f"_tf1rl_early_{name}"
+
+    def read(base: "Base") -> Any:
+        try:
+            return of_the_part(base)
+        except AttributeError:
+            if early_name not in vars(base):
+                raise
+            return vars(base)[early_name]
 
     def assign(base: "Base", value: Any) -> None:
         try:
             part = operator.attrgetter(owner)(base)
-        except AttributeError:  # the constructor has yet to make that part, and overrules what is set before it
-            return
-        setattr(part, name, value)
+        except AttributeError:
+            vars(base)[early_name] = value
+        else:
+            setattr(part, name, value)
 
-    return property(operator.attrgetter(f"{owner}.{name}"), assign)
+    return property(read, assign)
 
 
 class Base(ABC):

@@ -1,6 +1,7 @@
 """A subclass may use any name that is neither public nor a hook."""
 
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from helpers import ALGORITHMS, assert_same_logs, assert_same_variables, long, q
 
 import tf1rl
 from algos import DDPG, DQN, DRQN, PPO, TRPO, Keypoint
+from tf1rl.run_folder.state_files import ChunkStore
 
 pytestmark = pytest.mark.usefixtures("empty_curves")
 
@@ -98,6 +100,66 @@ def test_public_attributes_stay_writable(folder):
             agent.save_model()
     with small(Eager, save_path=folder, learning_starts=1000) as agent:
         assert (agent.steps, len(agent.replay)) == (90, 70)
+
+
+def test_public_attributes_can_be_read_back_before_the_constructor_and_settings_put_back():
+    class Short(DQN):
+        def __init__(self, *arguments, **keywords):
+            self.steps, self.settings = 40, keywords
+            super().__init__(*arguments, **self.settings | {"steps": self.steps})
+
+    with small(Short) as agent:
+        usual = agent.settings
+        assert (agent.steps, usual.steps) == (0, 40)
+        agent.settings = changed = dataclasses.replace(usual, steps=5)
+        changed.steps = 7
+        assert agent.learn().steps == 7
+        agent.settings = usual
+        assert agent.learn().steps == 40
+
+
+def test_overridden_properties_are_used(folder):
+    summaries = []
+
+    class Halfway(DQN):
+        fraction_done = 0.5
+        writer = SimpleNamespace(add_summary=lambda summary, step: summaries.append(step))
+
+        def _set_update(self, train_op, logs, errors=None):
+            super()._set_update(train_op, {**logs, "progress": self.progress}, errors)
+
+    with small(Halfway, save_path=folder) as agent:
+        states = np.zeros((4, *agent.observation_space.shape))
+        assert agent.train((states, [0] * 4, [0] * 4, [0] * 4, states))["progress"] == 0.5
+        agent.record_scalar("own", 1, 3)
+    assert summaries == [3]
+
+
+def replay(*rewards):
+    made = tf1rl.replay.UniformReplay(10, (1,))
+    for reward in rewards:
+        made.add([[0]], [0], [reward], [False], [False], [[0]])
+    return made
+
+
+def test_an_on_policy_algorithms_own_replay_is_saved(folder):
+    class Imitating(PPO):
+        def _build_algorithm(self):
+            super()._build_algorithm()
+            self.replay = replay()
+
+    with small(Imitating, save_path=folder) as agent:
+        agent.replay.set_state(replay(1).get_state())
+        agent.save_model()
+    with small(Imitating, save_path=folder) as agent:
+        assert agent.replay.sample(1, agent.rng).reward == [1]
+
+
+def test_a_replaced_replay_is_not_saved_with_the_rows_of_the_one_before(tmp_path):
+    chunks, loaded = ChunkStore(tmp_path), replay()
+    chunks.save("rows", replay(1).get_state()["rows"])
+    chunks.load("rows", loaded.get_state()["rows"], chunks.save("rows", replay(2).get_state()["rows"]))
+    assert loaded.sample(1, np.random.default_rng(0)).reward == [2]
 
 
 def test_a_declaration_after_the_graph_is_built_is_refused():

@@ -55,7 +55,7 @@ class Agent(Base):
     blueprint_kind: ClassVar[str | None] = None
     """The kind of ``Blueprint`` that ``init_from`` can put into a bundled algorithm's networks."""
 
-    settings: Settings = part_attribute("settings")
+    settings: Settings = part_attribute("public_settings")
     """The values that this agent trains with."""
     rng: np.random.Generator = part_attribute("rng")
     """The generator of all of training's randomness. It is saved and restored with the run."""
@@ -224,13 +224,15 @@ class Agent(Base):
 
     def _tf1rl_build(self) -> None:
         parts = self._tf1rl
-        parts.begin_graph(type(self).__name__, self.global_step, lambda batch: self._explore(batch), self._tf1rl_loop)
+        hooks = lambda batch: self._explore(batch), lambda: self.fraction_done
+        parts.begin_graph(type(self).__name__, self.global_step, *hooks, self._tf1rl_loop)
         self.observation, self.progress, self.batch = parts.plan.observation, parts.plan.progress, parts.loop.batch
         self._build_network()
         self._build_algorithm()
+        parts.loop.replay = self.replay  # so that one which an on-policy algorithm has made is saved too
         parts.finish_graph()
         start_session(self, parts, self.settings.threads)
-        parts.connect(self.sess, lambda: self.state, lambda: self._logs())
+        parts.connect(self.sess, lambda: self.state, lambda: self._logs(), lambda: self.writer)
         self.policy = parts.policy
         parts.start_from_earlier_agent(self._tf1rl_roles)  # before the folder is touched, since this may be refused
         self.load_model()

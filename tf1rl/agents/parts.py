@@ -1,6 +1,7 @@
 """Putting an agent together from its parts, in three stages: the environments, the graph and the session."""
 
 import contextlib
+import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
@@ -34,18 +35,21 @@ class AgentParts(BaseParts, Generic[SomeLoop]):
     def __init__(self, setup: Setup, folder: RunFolder | None, given_writer: Any) -> None:
         super().__init__()
         self.setup, self.given_writer, self.folder = setup, given_writer, folder
+        self.settings: Any = setup.settings
+        self.public_settings = copy.copy(setup.settings)
         self._rng, self._episode_seeds = np.random.default_rng(setup.settings.seed).spawn(2)
         self.resources = contextlib.ExitStack()
         """Closing it frees whatever has been made so far."""
         self.resources.callback(setup.source.close, setup.first_env)
 
     @property
-    def settings(self) -> Any:
-        return self.setup.settings
+    def public_settings(self) -> Any:
+        """``agent.settings``, which a user may replace and put back. The parts' one object shares its attributes."""
+        return self._public_settings
 
-    @settings.setter
-    def settings(self, settings: Any) -> None:
-        vars(self.settings).update(vars(settings))  # every part holds this one object
+    @public_settings.setter
+    def public_settings(self, settings: Any) -> None:
+        self._public_settings, self.settings.__dict__ = settings, vars(settings)
 
     @property
     def rng(self) -> np.random.Generator:
@@ -68,6 +72,7 @@ class AgentParts(BaseParts, Generic[SomeLoop]):
         algorithm: str,
         global_step: tf.Variable,
         explore: Callable[[np.ndarray], np.ndarray],
+        progress: Callable[[], float],
         make_loop: Callable[[LoopParts], SomeLoop],
     ) -> None:
         """The inputs, which the algorithm's hooks then build on."""
@@ -76,7 +81,8 @@ class AgentParts(BaseParts, Generic[SomeLoop]):
         self.plan = GraphPlan(algorithm, settings, codecs, global_step, not self.setup.encoder.takes_codes)
         self.calls = SessionCalls(settings, rng, self.plan, collector)
         self.updater = Updater(self.plan, rng)
-        self.loop = make_loop(LoopParts(settings, rng, self.plan, self.calls, collector, self.updater, explore))
+        parts = LoopParts(settings, rng, self.plan, self.calls, collector, self.updater, explore, progress)
+        self.loop = make_loop(parts)
 
     def finish_graph(self) -> None:
         plan = self.plan
@@ -91,7 +97,11 @@ class AgentParts(BaseParts, Generic[SomeLoop]):
         self.settings.threads = self.settings.threads or plan.train_step.threads
 
     def connect(
-        self, sess: Session, own_state: Callable[[], dict[str, Any]], own_logs: Callable[[], Mapping[str, float]]
+        self,
+        sess: Session,
+        own_state: Callable[[], dict[str, Any]],
+        own_logs: Callable[[], Mapping[str, float]],
+        writer: Callable[[], tf.summary.FileWriter],
     ) -> None:
         """The parts that need a session. The run folder is still untouched afterwards."""
         settings, source, collector, updater = self.settings, self.setup.source, self.collector, self.updater
@@ -107,6 +117,7 @@ class AgentParts(BaseParts, Generic[SomeLoop]):
             sess=sess,
             variables=self.variables,
             events=self.events,
+            writer=writer,
             plan=self.plan,
             collector=collector,
             updater=updater,

@@ -83,7 +83,7 @@ def set_up(
             inherited["eval_every"] = 0  # evaluating would take a copy, which only the user can know to be safe
     else:
         _refuse_conflicts(folder, [("algorithm", saved.algorithm, name)])
-        source = EnvSource(_named_again("env", saved.env, folder) if env is None else env)
+        source = EnvSource(_saved_name("env", saved.env, folder) if env is None else env)
         inherited = read_all(saved.settings, known, f"{shown(folder)} does not fit: {name}")
         hint = given.get("activation")
         given = _without_trunk_hint(given, inherited) if inherited.get("init_from") else given
@@ -91,7 +91,7 @@ def set_up(
         pairs = [("env", saved.env, source.name), *((key, inherited[key], given[key]) for key in fixed)]
         _refuse_conflicts(folder, pairs if preset == "auto" else [*pairs, ("preset", saved.preset, preset)])
         if "network" not in given:
-            _named_again("network", inherited.get("network", "auto"), folder)
+            _saved_name("network", inherited.get("network", "auto"), folder)
         preset = saved.preset
         if inherited.get("init_from") and not checkpoints_in(folder / MODEL_FOLDER):  # it died before its first save
             warm_start = WarmStart(absolute(inherited["init_from"]), agent_class, env or source.name, hint)
@@ -193,7 +193,7 @@ def _function_name(function: Any) -> str:
     return f"{getattr(function, '__module__', '')}:{getattr(function, '__name__', type(function).__name__)}"
 
 
-def _named_again(key: str, saved: str, folder: Path) -> str:
+def _saved_name(key: str, saved: str, folder: Path) -> str:
     if names_code(saved):
         raise Error(
             f"The run in {shown(folder)} uses your own {key}, {saved}. tf1rl never imports a module that a file "
@@ -203,11 +203,13 @@ def _named_again(key: str, saved: str, folder: Path) -> str:
 
 
 def _refuse_conflicts(folder: Path, pairs: list[tuple[str, Any, Any]]) -> None:
-    def essence(value: Any) -> Any:
+    def without_module(value: Any) -> Any:
         # Code may move between modules. Whether it still computes the same is checked when the weights are back.
         return value.rpartition(":")[2] if isinstance(value, str) else value
 
-    conflicts = [f"{key} is {old} there, not {new}" for key, old, new in pairs if essence(old) != essence(new)]
+    conflicts = [
+        f"{key} is {old} there, not {new}" for key, old, new in pairs if without_module(old) != without_module(new)
+    ]
     if conflicts:
         raise Error(
             f"{shown(folder)} holds a run with other settings: {'; '.join(conflicts)}. Choose another --save-path, "

@@ -25,7 +25,7 @@ from tf1rl.system.settings import declared
 from tf1rl.training.settings import RunSettings
 
 # A preset's pace suits random weights. From trained ones, its first updates and random actions would undo them.
-_GENTLE = {
+_FINE_TUNING = {
     "learning_rate": 1e-4,
     "actor_learning_rate": 1e-5,
     "final_learning_rate": None,
@@ -74,7 +74,7 @@ class WarmStart:
             inherited |= self._blueprint.settings
             inherited |= {} if self._blueprint.gamma is None else {"gamma": self._blueprint.gamma}
         self.env = self._policy.task.env
-        self.settings = inherited | _GENTLE
+        self.settings = inherited | _FINE_TUNING
         """Settings that take the place of a preset's."""
 
     def apply(

@@ -37,7 +37,7 @@ def export(policy: Policy, path: Path) -> str:
         raise Error(f"{shown(path)} exists already. Remove it, or choose another name.")
     formats = {".onnx": ("ONNX", _write_onnx), ".npz": ("npz", _write_npz)}
     name, write = formats.get(path.suffix.lower(), ("SavedModel", _write_saved_model))
-    with tf.Graph().as_default(), _without_library_chatter(), writing_in(path.parent):
+    with tf.Graph().as_default(), _without_library_logs(), writing_in(path.parent):
         inputs, outputs = _standalone_graph(policy)
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as staging:
@@ -139,7 +139,7 @@ def _label(value: Any) -> str:
 
 
 @contextlib.contextmanager
-def _without_library_chatter() -> Iterator[None]:
+def _without_library_logs() -> Iterator[None]:
     """TensorFlow 1's exporters warn at length that they are TensorFlow 1's."""
     earlier = logging.root.manager.disable
     logging.disable(logging.ERROR)

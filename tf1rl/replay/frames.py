@@ -38,7 +38,7 @@ class FrameStore:
         numbers = np.empty_like(self.latest)
         for env, (observation, next_observation) in enumerate(zip(observations, next_observations, strict=True)):
             latest = self.latest[env].tolist()
-            if self._is_recent(min(latest)) and self._goes_on(env, observation, next_observation):
+            if self._is_recent(min(latest)) and self._adds_one_frame(env, observation, next_observation):
                 numbers[env], self.latest[env] = latest, [*latest[1:], self.ring.end]
                 self.ring.append({"frame": next_observation[None, ..., -self._channels :]}, 1)
             else:
@@ -54,7 +54,7 @@ class FrameStore:
     def observations(self, numbers: np.ndarray) -> np.ndarray:
         return np.concatenate([self._frames[slots] for slots in (numbers % self.ring.capacity).T], axis=-1)
 
-    def _goes_on(self, env: int, observation: np.ndarray, next_observation: np.ndarray) -> bool:
+    def _adds_one_frame(self, env: int, observation: np.ndarray, next_observation: np.ndarray) -> bool:
         """Whether this is the usual step, which adds one frame. Whole arrays compare much faster than their frames."""
         if self._latest_observations is None or not np.array_equal(observation, self._latest_observations[env]):
             return False

@@ -47,7 +47,7 @@ def write_state(path: Path, state: Mapping[str, Any]) -> None:
 def read_state(path: Path, with_arrays: bool = True) -> dict[str, Any]:
     arrays = _read_arrays(path, None if with_arrays else "json")
 
-    def revived(entry: dict[str, Any]) -> Any:
+    def decode(entry: dict[str, Any]) -> Any:
         if "$array" in entry and with_arrays:
             return arrays[entry["$array"]]
         if "$scalar" in entry and with_arrays:
@@ -55,7 +55,7 @@ def read_state(path: Path, with_arrays: bool = True) -> dict[str, Any]:
         return tuple(entry["$tuple"]) if "$tuple" in entry else entry
 
     try:
-        return dict(json.loads(arrays["json"].tobytes(), object_hook=revived))
+        return dict(json.loads(arrays["json"].tobytes(), object_hook=decode))
     except (KeyError, ValueError, TypeError):
         raise DamagedFile(f"{files.shown(path)} is not a training state.") from None
 
@@ -66,8 +66,11 @@ class ChunkStore:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._written: dict[str, list[Chunk]] = {}
+        self._rings: dict[str, Ring] = {}
 
     def save(self, label: str, ring: Ring) -> list[Chunk]:
+        if self._rings.get(label) is not ring:  # the agent was given another replay, whose rows have the same numbers
+            self._written[label], self._rings[label] = [], ring
         row_size = sum(column[0].nbytes for column in ring.columns.values())
         size = max(1, min(_MOST_CHUNK_ROWS, _MOST_CHUNK_BYTES // row_size))
         reusable = {chunk[2]: chunk for chunk in self._written.get(label, ()) if (self._directory / chunk[0]).exists()}
@@ -92,7 +95,7 @@ class ChunkStore:
                 raise DamagedFile(f"{files.shown(self._directory / name)} does not fit this replay.")
             ring.end = start
             ring.append(columns, end - start)
-        self._written[label] = chunks
+        self._written[label], self._rings[label] = chunks, ring
 
     def forget(self) -> None:
         self._written.clear()

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any
 
 # Tools such as `timeout` deliver one signal twice, and people tap twice.
-_SECONDS_BEFORE_INSISTING = 1.0
+_DEBOUNCE_SECONDS = 1.0
 
 
 class HeldSignals:
@@ -40,5 +40,5 @@ class HeldSignals:
     def _hold(self, number: int, frame: FrameType | None) -> None:
         if self.received is None:
             self.received, self._received_at = number, time.monotonic()
-        elif number == signal.SIGINT and time.monotonic() - self._received_at > _SECONDS_BEFORE_INSISTING:
+        elif number == signal.SIGINT and time.monotonic() - self._received_at > _DEBOUNCE_SECONDS:
             raise KeyboardInterrupt  # the way out of an environment that hangs

@@ -44,7 +44,7 @@ class Reporter:
         return min(reports_due_at(self._settings, self._run.history.reported_steps))
 
     def recording(self) -> contextlib.AbstractContextManager[None]:
-        """Opens the logs for one stretch of training."""
+        """Opens the logs for one call of ``learn``."""
         keys = [*self._training_values(dict.fromkeys(self._updater.log_names, 0.0))]
         return self._run.history.recording(self._run.path, self._source.name, keys, self._collector.steps)
 

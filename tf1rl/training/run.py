@@ -28,7 +28,7 @@ from tf1rl.training.loops.base import Loop
 from tf1rl.training.plan import GraphPlan
 from tf1rl.training.updater import Updater
 
-_AMONG_THE_ALGORITHMS = "tf1rl."  # format 1 keeps the parts' keys that start so within the key "algorithm"
+_NESTED_KEY_PREFIX = "tf1rl."  # format 1 keeps the parts' keys that start so within the key "algorithm"
 
 
 class Stateful(Protocol):
@@ -40,7 +40,7 @@ class Stateful(Protocol):
 
 
 class Run:
-    """An agent's dealings with its folder. Without a folder, it only keeps the history."""
+    """Saves to an agent's folder, and resumes from it. Without a folder, it only keeps the history."""
 
     def __init__(
         self,
@@ -50,6 +50,7 @@ class Run:
         sess: Session,
         variables: GraphVariables,
         events: EventLog,
+        writer: Callable[[], tf.summary.FileWriter],
         plan: GraphPlan,
         collector: Collector,
         updater: Updater,
@@ -58,7 +59,7 @@ class Run:
     ) -> None:
         self._folder, self._config, self.path = folder, config, folder.path if folder else None
         self._sess, self._variables, self._events, self._plan = sess, variables, events, plan
-        self._collector, self._updater, self._loop = collector, updater, loop
+        self._writer, self._collector, self._updater, self._loop = writer, collector, updater, loop
         self._parts: list[Stateful] = [collector, updater, loop, *other_parts]
         self.history = History()
         self.is_learning = False
@@ -170,7 +171,7 @@ class Run:
     def add_summary(self, summary: tf.Summary, step: int) -> None:
         if self.path is not None:
             with writing_in(self.path):
-                self._events.writer(self.path, self._sess.graph).add_summary(summary, step)
+                self._writer().add_summary(summary, step)
 
     def hand_over(self) -> None:
         """Get ready to leave the folder to someone else."""
@@ -195,7 +196,7 @@ class Run:
         state: dict[str, Any] = {}
         for part in self._parts:
             state |= part.get_state()
-        state["algorithm"] |= {key: state.pop(key) for key in list(state) if key.startswith(_AMONG_THE_ALGORITHMS)}
+        state["algorithm"] |= {key: state.pop(key) for key in list(state) if key.startswith(_NESTED_KEY_PREFIX)}
         return state | {
             "history": self.history.get_state(),
             "events": self._events.sizes(folder),
@@ -205,7 +206,7 @@ class Run:
 
     def _set_state(self, saved: Mapping[str, Any]) -> None:
         own = dict(saved["algorithm"])
-        of_parts = {key: own.pop(key) for key in list(own) if key.startswith(_AMONG_THE_ALGORITHMS)}
+        of_parts = {key: own.pop(key) for key in list(own) if key.startswith(_NESTED_KEY_PREFIX)}
         for part in self._parts:
             part.set_state({**saved, **of_parts, "algorithm": own})
         self.history.set_state(saved["history"])

@@ -30,7 +30,7 @@ class History:
         self._recent: deque[tuple[float, int]] = deque(maxlen=RECENT_EPISODES)
         self._started = time.time()
         self._earlier_seconds = 0.0
-        self._opened: tuple[float, int] | None = None  # the time and the step at which this stretch began
+        self._opened: tuple[float, int] | None = None  # the time and the step at which this call of learn began
         self._marks: dict[str, Any] = {name: {"rows": 0, "waiting": []} for name in (PROGRESS_FILE, MONITOR_FILE)}
         self._files: dict[str, CsvLog] = {}
 
@@ -40,12 +40,12 @@ class History:
 
     @property
     def seconds(self) -> float:
-        """Time spent in training, without the pauses between stretches."""
+        """Time spent in training, without the pauses between calls of ``learn``."""
         return self._earlier_seconds + (time.monotonic() - self._opened[0] if self._opened else 0)
 
     @contextlib.contextmanager
     def recording(self, folder: Path | None, env_name: str, keys: Sequence[str], steps: int) -> Iterator[None]:
-        """One stretch of training."""
+        """One call of ``learn``."""
         self._opened = time.monotonic(), steps
         try:
             if folder is not None:

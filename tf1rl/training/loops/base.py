@@ -22,6 +22,7 @@ class LoopParts(NamedTuple):
     collector: Collector
     updater: Updater
     explore: Callable[[np.ndarray], np.ndarray]
+    progress: Callable[[], float]
 
 
 class Loop(ABC):
@@ -33,7 +34,7 @@ class Loop(ABC):
 
     def __init__(self, parts: LoopParts) -> None:
         self._settings, self.rng, self._explore = parts.settings, parts.rng, parts.explore
-        self._plan, self._calls = parts.plan, parts.calls
+        self._plan, self._calls, self._progress = parts.plan, parts.calls, parts.progress
         self._collector, self._updater = parts.collector, parts.updater
 
     @property

@@ -101,7 +101,7 @@ class OffPolicyLoop(Loop):
         # Counting the replay's own additions also makes a run that has lost its replay refill it first.
         if rounds and (is_warm or (replay.added >= settings.learning_starts and not self._pretrain())):
             for count in self._plan.train_step.split(rounds * settings.gradient_steps):
-                self._update_from_replay(count, collector.fraction_done)
+                self._update_from_replay(count, self._progress())
 
     def train(self, datas: Sequence[Any], training_epoches: int, batch_size: int | None) -> None:
         settings, updater = self._settings, self._updater
@@ -113,7 +113,7 @@ class OffPolicyLoop(Loop):
         for _ in range(epochs):
             for rows in np.split(self.rng.permutation(length), range(batch_size, length, batch_size)):
                 rounds_before = updater.updates // settings.gradient_steps
-                updater.update(minibatch_of(rows), 1, self._collector.fraction_done)
+                updater.update(minibatch_of(rows), 1, self._progress())
                 rounds = updater.updates // settings.gradient_steps
                 self._run_periodic_ops(rounds_before * settings.train_every, rounds * settings.train_every)
 

@@ -95,7 +95,7 @@ class OnPolicyLoop(Loop):
 
     def batch_call(self, fetches: Sequence[Fetch], feeds: Sequence[tf.Tensor]) -> RawCall:
         call = self._calls.add_later(fetches, lambda: [*self._placeholders.values(), self._plan.progress, *feeds])
-        return lambda columns, *values: call(*columns, np.array(self._collector.fraction_done, np.float32), *values)
+        return lambda columns, *values: call(*columns, np.array(self._progress(), np.float32), *values)
 
     def finish_graph(self) -> None:
         acting, calls = self._plan.acting, self._calls
@@ -238,7 +238,7 @@ class OnPolicyLoop(Loop):
             total = np.zeros(len(train_step.log_names))
             for count, rows in zip(counts, pieces, strict=True):
                 minibatches = {name: column.take(rows, axis=0) for name, column in columns.items()}
-                total += len(rows) * updater.update(minibatches, count, self._collector.fraction_done)
+                total += len(rows) * updater.update(minibatches, count, self._progress())
             updater.log_values = (total / len(order)).astype(np.float32)
             if self._stop and self._stop(updater.logs):
                 break
