@@ -9,7 +9,7 @@ VERSION = re.findall(r'VERSION = "(.+)"', (HERE / "tf1rl" / "system" / "version.
 EXTRAS = {
     "atari": ["ale-py>=0.10", "opencv-python-headless"],
     "box2d": ["gymnasium[box2d]"],
-    "compat": ["gymnasium[classic-control]", "joblib", "numpy<2.4", "pandas", "scipy", "tf-keras", "tqdm"],
+    "compat": ["gymnasium[classic-control]", "numpy<2.4", "pandas", "scipy", "tf-keras", "tqdm"],
     "envpool": ["envpool>=1.2"],
     "minigrid": ["minigrid>=3"],
     "mpi": ["mpi4py>=4.1", "mpich"],
@@ -20,11 +20,12 @@ EXTRAS = {
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
 EXTRAS["compat"] += ["tensorflow-probability>=0.25"]  # most of tf.contrib.distributions
+EXTRAS["compat"] += ["ipython>=8.12", "nbformat>=5.7"]  # notebooks
 EXTRAS["compat"] += ["setuptools<81", "zombie-imp; python_version >= '3.12'"]  # distutils, pkg_resources and imp
 TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "ray", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["import-linter", "ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
-TOOLS += ["furo", "sphinx>=8.1", "types-docutils"]
+TOOLS += ["furo", "hypothesis>=6.100", "sphinx>=8.1", "types-docutils"]
 
 setup(
     name="tf1rl",
@@ -37,15 +38,19 @@ setup(
     packages=find_packages(include=["tf1rl", "tf1rl.*", "algos"]),
     package_data={"tf1rl": ["py.typed", "experiments/papers/*.yml"], "algos": ["py.typed", "presets/*.yml"]},
     install_requires=[
+        "Babel>=2.14",
+        "charset-normalizer>=3.3",
         "filelock>=3.15",
         "gymnasium>=1.1",
         "h5py>=3",
+        "joblib>=1.4",
         "matplotlib>=3.7",
         "numpy>=1.26",
         "packaging>=23.1",
         "psutil>=5.9",
         "PyYAML>=6",
         "rich>=13",
+        "ruamel.yaml>=0.18",
         "tensorboard",
         "tensorflow>=2.20",
         "tf-slim>=1.1",
