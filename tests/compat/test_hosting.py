@@ -146,3 +146,26 @@ def test_a_module_that_python_has_dropped_names_its_package(old):
 def test_mistakes(words, message, capsys):
     assert cli.main(["run", *words.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_an_array_compares_with_an_empty_list_in_a_script_and_in_its_modules(old, tmp_path):
+    script = """
+        import os, pickle, sys
+        import numpy as np
+        from helper import differs
+
+        values = np.float64(1), np.ones(0), np.ones((2, 1)), np.ones(3), np.ones((2, 2))
+        assert not any(value == [] for value in values)
+        assert [differs(value) for value in values] == [False, False, False, True, True]  # as in NumPy 1.18
+        assert [value == [] for value in ([], [1], (), None)] == [True, False, False, False]
+        assert [differs(value) for value in ([], [1])] == [False, True]
+
+        class Own:
+            pass
+
+        assert type(pickle.loads(pickle.dumps(Own()))) is Own and (__name__, __spec__) == ("__main__", None)
+        print(*sys.argv, os.path.basename(sys.path[0]), os.path.isabs(__file__))
+    """
+    files = {"code/script.py": script, "code/helper.py": "def differs(states): return states != []"}
+    assert old(files, "-c").stdout == "code/script.py -c code True\n"
+    assert not list(tmp_path.rglob("helper*.pyc"))  # plain Python would load it

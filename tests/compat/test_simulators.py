@@ -205,6 +205,13 @@ def test_an_emulator_takes_bytes_and_fills_buffers():
         atari_py.get_game_path("pongg")
 
 
+def test_the_emulators_own_bindings_give_red_green_and_blue():
+    ale = resolve("ale_python_interface").ALEInterface()
+    ale.loadROM(atari_py.get_game_path("pong").encode())
+    ale.act(0)
+    np.testing.assert_array_equal(ale.getScreenRGB(), ale.getScreenRGB2(np.zeros((210, 160, 3), np.uint8)))
+
+
 def test_a_game_repeats_from_a_cloned_state_and_can_be_preprocessed():
     env = gym.wrappers.AtariPreprocessing(gym.make("PongNoFrameskip-v0"), scale_obs=True)
     env.seed(0)

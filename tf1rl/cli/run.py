@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tf1rl.compat import importing, notebook, options
+from tf1rl.compat.python import empty_lists
 from tf1rl.errors import Error, RunFailed, nearest, printable
 from tf1rl.system.files import absolute, shown
 
@@ -56,6 +57,8 @@ def main(arguments: Sequence[str], program: str) -> None:
     elif path is not None and path.suffix == ".ipynb":
         notebook.code_cells(path)  # a mistake here gets one line
         _exec_python(variables, "-m", notebook.__name__, *words)
+    elif path is not None and path.suffix == ".py" and path.is_file() and empty_lists.compares_with_empty_list(path):
+        _exec_python(variables, *empty_lists.RUN_SCRIPT, *words)
     else:
         _exec_python(variables, *words)
 

@@ -18,6 +18,7 @@ from tf1rl.compat import mpi, options
 from tf1rl.compat.gym.names import SIMULATORS
 from tf1rl.compat.libraries import is_library_folder, is_old, script_packages
 from tf1rl.compat.names import DISCONTINUED, MODULES, OF_TENSORFLOW
+from tf1rl.compat.python.empty_lists import EmptyListFinder
 from tf1rl.compat.python.names import REMOVED
 from tf1rl.compat.python.old_locals import keep_old_locals
 from tf1rl.compat.stand_ins import StandIn, not_supplied, resolve, stand_in
@@ -118,6 +119,7 @@ class _Finder:
 @functools.cache
 def _install_hooks() -> None:
     sys.meta_path[:0] = _Finder(), OldProtoFinder()
+    sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), EmptyListFinder())
     # A finder is asked once for each module, and only this hook learns who is importing.
     builtins.__import__ = _import
     keep_old_locals()

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+from tf1rl.compat.python.empty_lists import compiled
 from tf1rl.errors import Error, notify
 from tf1rl.system.files import shown
 
@@ -60,7 +61,7 @@ def run(path: Path) -> None:
     cells = code_cells(path, notifies=True)
     for name, source in cells.items():
         linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
-    for code in [compile(source, name, "exec", dont_inherit=True) for name, source in cells.items()]:
+    for code in [compiled(source, name) for name, source in cells.items()]:
         exec(code, vars(main))
 
 

@@ -124,7 +124,7 @@ EXTRA_MARKERS = {
 }
 """For each of tf1rl's extras, a module that shows it to be installed."""
 EXTRA_OF_MODULE = {
-    **dict.fromkeys(("ale_py", "atari_py", "gym.envs.atari"), "atari"),
+    **dict.fromkeys(("ale_py", "ale_python_interface", "atari_py", "gym.envs.atari"), "atari"),
     **dict.fromkeys(("Box2D", "gym.envs.box2d", "gymnasium.envs.box2d"), "box2d"),
     **dict.fromkeys(("keras", "tensorflow", "zhusuan"), "compat"),
     **dict.fromkeys(("gym.envs.mujoco", "gymnasium.envs.mujoco", "mujoco", "mujoco_py"), "mujoco"),

@@ -5,7 +5,7 @@ from tf1rl.compat.tables import Modules, each
 
 __all__ = ["MODULES", "REPLACEMENTS", "SIMULATORS", "UNSUPPLIED"]
 
-SIMULATORS = "atari_py", "mujoco_py"
+SIMULATORS = "ale_python_interface", "atari_py", "mujoco_py"
 """Importing one fails without its extra, since scripts test for them so."""
 
 _GYM = "tf1rl.compat.gym"
@@ -23,6 +23,10 @@ def _tasks(package: str, modules: str) -> Modules:
 
 MODULES: Modules = {
     **dict.fromkeys(UNSUPPLIED, ()),
+    **dict.fromkeys(
+        ("ale_python_interface", "ale_python_interface.ale_python_interface"),
+        (f"{_GYM}.simulators.ale_python_interface",),
+    ),
     "atari_py": (f"{_GYM}.simulators.atari_py",),
     **each("atari_py", "ale_python_interface games", f"{_GYM}.simulators.atari_py"),
     "gym": (f"{_GYM}.core", f"{_GYM}.registration", f"{_GYM}.spaces:top_level", f"{_UTILS}.helpers:top_level"),
