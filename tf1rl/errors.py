@@ -15,7 +15,11 @@ class InvalidValue(Error, ValueError):
 
 
 class DamagedFile(Error):
-    """A saved file is missing or unreadable."""
+    """A saved file is missing, or its bytes are not those that were written."""
+
+
+class UnreadableFile(Error):
+    """The system does not hand over a file, which may well be whole."""
 
 
 class FolderInUse(Error):

@@ -78,7 +78,7 @@ def commit(directory: Path, name: str, write: Callable[[Path], None], keep: int 
             (staged / CHECKPOINT_LIST).write_text(_state_text(directory, name, keep), encoding="utf-8")
             for path in [*staged.iterdir(), staged]:
                 files.sync(path)
-            os.replace(staged, directory / COMMITTED_FOLDER)
+            files.rename(staged, directory / COMMITTED_FOLDER)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
         files.sync(directory)
@@ -107,13 +107,13 @@ def finish_save(directory: Path) -> None:
         for path in sorted(committed.iterdir(), key=lambda path: path.suffix == ".index"):
             if path.name != CHECKPOINT_LIST:
                 with contextlib.suppress(FileNotFoundError):
-                    os.replace(path, directory / path.name)
+                    files.rename(path, directory / path.name)
         if kept := _listed(committed):
             for name in set(_listed(directory, ours_only=True)) - set(kept):
                 for path in members(directory / name):
                     path.unlink(missing_ok=True)
             with contextlib.suppress(FileNotFoundError):
-                os.replace(committed / CHECKPOINT_LIST, directory / CHECKPOINT_LIST)
+                files.rename(committed / CHECKPOINT_LIST, directory / CHECKPOINT_LIST)
         committed.rmdir()
 
 
@@ -133,13 +133,14 @@ def checkpoints_in(directory: Path) -> list[Path]:
 
     The state file sets the order. It may name paths on another machine, so only the files beside it count.
     """
-    if not directory.is_dir():
-        return []
-    with contextlib.suppress(OSError):  # a reader may have no right to write
-        finish_save(directory)
-    present = {name for path in directory.iterdir() if (name := _prefix_name(path))}
+    with files.reading(directory):
+        if not directory.is_dir():
+            return []
+        with contextlib.suppress(OSError):  # a reader may have no right to write
+            finish_save(directory)
+        present = {name for path in directory.iterdir() if (name := _prefix_name(path))}
+        others = [path for path in directory.iterdir() if not _prefix_name(path) and path.is_file()]
     named = [_V1_SHARD.sub("", name) for name in reversed(_listed(directory))]
-    others = [path for path in directory.iterdir() if not _prefix_name(path) and path.is_file()]
     present |= {_v1_name(path) for path in others if _v1_name(path) in named or is_v1_file(path)}
     listed = [name for name in named if name in present]
     by_step = sorted(present, key=lambda name: (step_of(Path(name)) or 0, name), reverse=True)
@@ -148,7 +149,9 @@ def checkpoints_in(directory: Path) -> list[Path]:
 
 def find_checkpoints(path: Path) -> list[Path]:
     """The checkpoints that a path stands for, newest first: a run folder, a directory, a prefix or any file of one."""
-    if path.is_dir():
+    with files.reading(path):
+        is_folder = path.is_dir()
+    if is_folder:
         found = checkpoints_in(path) or checkpoints_in(path / MODEL_FOLDER)
     elif path.name == CHECKPOINT_LIST:
         found = checkpoints_in(path.parent)
@@ -166,7 +169,7 @@ def set_aside(prefix: Path) -> Path:
     destination = files.unused_name(prefix, DAMAGED_LABEL)
     destination.mkdir()
     for path in members(prefix):
-        os.replace(path, destination / path.name)
+        files.rename(path, destination / path.name)
     return destination
 
 

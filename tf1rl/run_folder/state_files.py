@@ -1,7 +1,10 @@
 """Training state on disk, as arrays and JSON in ``.npz`` files. Nothing here is a pickle."""
 
+import io
 import json
+import lzma
 import zipfile
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +17,8 @@ from tf1rl.replay.ring import Ring
 from tf1rl.system import files
 
 _MOST_CHUNK_ROWS, _MOST_CHUNK_BYTES = 16_384, 16_000_000
+# A changed bit can make an entry look compressed, encrypted, of a later version or of another name.
+_DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, KeyError, ValueError
 
 Chunk = tuple[str, int, int]
 """A file's name, and the numbers of its first row and of the row after its last."""
@@ -121,14 +126,9 @@ def _write_arrays(file: BinaryIO, arrays: Mapping[str, Any]) -> None:
 
 def _read_arrays(path: Path, only: str | None = None) -> dict[str, np.ndarray]:
     """Every array of an ``.npz``, or only one. The archive's checksums show any damage."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            arrays = {}
-            for name in archive.namelist() if only is None else [f"{only}.npy"]:
-                with archive.open(name) as entry:
-                    arrays[name.removesuffix(".npy")] = np.lib.format.read_array(entry, allow_pickle=False)
-            return arrays
-    except FileNotFoundError:
-        raise DamagedFile(f"{files.shown(path)} is missing.") from None
-    except Exception as error:  # damage surfaces as any of a dozen kinds, depending on where it lies
-        raise DamagedFile(f"{files.shown(path)} is cut short or corrupt.") from error
+    arrays = {}
+    with files.parsing(path, *_DAMAGE), zipfile.ZipFile(path) as archive:
+        for name in archive.namelist() if only is None else [f"{only}.npy"]:
+            checked = io.BytesIO(archive.read(name))
+            arrays[name.removesuffix(".npy")] = np.lib.format.read_array(checked, allow_pickle=False)
+    return arrays

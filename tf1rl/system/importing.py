@@ -1,5 +1,6 @@
 """Importing a user's own code, which they name as ``module:name`` or ``file.py:name``."""
 
+import contextlib
 import importlib
 import importlib.util
 import os
@@ -9,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from tf1rl.errors import Error, nearest
+from tf1rl.system.files import absolute, require_readable, shown
 
 
 def find(reference: str) -> Any:
@@ -24,10 +26,11 @@ def find(reference: str) -> Any:
 def import_source(source: str) -> ModuleType:
     """Import a module or a file. As under ``python``, the user's folder is searched too."""
     if source.endswith(".py"):
-        return _import_file(Path(source).expanduser())
+        return _import_file(absolute(source))
     if not all(part.isidentifier() for part in source.split(".")):
         raise Error(f"{source!r} is neither a module's name nor a .py file.")
-    _search_also(os.getcwd())
+    with contextlib.suppress(FileNotFoundError):  # it has been deleted, so the module is not there
+        _search_also(os.getcwd())
     try:
         return importlib.import_module(source)
     except ModuleNotFoundError as error:
@@ -35,9 +38,9 @@ def import_source(source: str) -> ModuleType:
 
 
 def _import_file(path: Path) -> ModuleType:
+    require_readable([path])
     if not path.is_file():
-        raise Error(f"There is no file {path}.")
-    path = path.resolve()
+        raise Error(f"There is no file {shown(path)}.")
     name = path.stem
     # The file may share its name with a module that is already loaded.
     while name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
