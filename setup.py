@@ -14,7 +14,7 @@ EXTRAS = {
     "minigrid": ["minigrid>=3"],
     "mpi": ["mpi4py>=4.1", "mpich"],
     "mujoco": ["gymnasium[mujoco]"],
-    "onnx": ["onnx", "onnxruntime", "tf2onnx"],
+    "onnx": ["onnx", "tf2onnx"],
     "ray": ["ray>=2.40"],
     "robotics": ["gymnasium-robotics>=1.4"],
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
@@ -25,7 +25,7 @@ EXTRAS["compat"] += ["setuptools<81", "zombie-imp; python_version >= '3.12'"]  #
 TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "ray", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["import-linter", "ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
-TOOLS += ["furo", "hypothesis>=6.100", "sphinx>=8.1", "types-docutils"]
+TOOLS += ["furo", "hypothesis>=6.100", "onnxruntime", "sphinx>=8.1", "types-docutils"]
 
 setup(
     name="tf1rl",

@@ -13,6 +13,8 @@ import tf1rl  # noqa: F401  (first, because it sets what TensorFlow reads as it 
 
 import tensorflow.compat.v1 as tf
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or onnxruntime reports to its maker as soon as a test imports it
+
 
 def pytest_collection_finish():
     """Every full collection would otherwise walk TensorFlow's million objects."""
