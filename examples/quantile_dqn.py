@@ -28,7 +28,7 @@ class QuantileDQN(OffPolicyAgent):
         final_learning_rate: float | None = 1e-5
 
     settings: Settings
-    action_space: spaces.Discrete[Any]
+    action_space: "spaces.Discrete[Any]"  # not generic before Gymnasium 1.2.2
     action_spaces = (spaces.Discrete,)
 
     def _build_network(self) -> None:
