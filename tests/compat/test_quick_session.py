@@ -94,6 +94,16 @@ def test_a_result_is_no_view_of_a_variable(sess):
     assert (before.max(), QUICK(sess, variable).tolist()) == (0, [1] * 64)
 
 
+def test_a_queue_keeps_each_large_feed_as_it_was_fed(sess):
+    frames, flag = tf.placeholder(tf.float32, [None, 300]), tf.placeholder(tf.bool, [])
+    queue, fed = tf.FIFOQueue(2, [tf.float32, tf.bool]), np.arange(120_000, dtype=np.float32).reshape(300, 400).T
+    enqueue, first = queue.enqueue([frames, flag]), fed.copy()
+    QUICK(sess, enqueue, {frames: fed, flag: True})
+    fed += 1
+    QUICK(sess, enqueue, {frames: fed, flag: False})
+    np.testing.assert_equal([QUICK(sess, queue.dequeue()) for _ in range(2)], [[first, True], [first + 1, False]])
+
+
 @pytest.mark.timeout(60)
 def test_ops_that_wait_for_each_other_keep_their_threads():
     barrier = threading.Barrier(2, timeout=30)

@@ -18,15 +18,18 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.ops.variables import Variable
 from tensorflow.python.util import nest
 
+from tf1rl.compat.quick_session.memory import LARGE_BYTES, aligned, pool_tensor_memory
 from tf1rl.compat.quick_session.threads import ThreadNeeds
 
 _CALLERS_THREAD = -1
+_MOST_SHAPES = 1_000  # remembered for one call, since episodes of any length may be fed
 _MAPPINGS = dict, collections.OrderedDict
 
 _plain_run, _plain_make_callable = BaseSession.run, BaseSession._make_callable_from_options
 
 
 def speed_up_sessions() -> None:
+    pool_tensor_memory()
     BaseSession.run, BaseSession._make_callable_from_options = _run, _make_callable
 
 
@@ -103,18 +106,26 @@ class _PreparedCall:
         """The function that runs it, and the arrays that it takes."""
         values = self._flat(feeds).values()
         arrays = list(map(np.asarray, values, self._dtypes))
-        if (shapes := tuple([array.shape for array in arrays])) not in self._by_shapes:
+        if (execute := self._by_shapes.get(shapes := tuple([array.shape for array in arrays]))) is None:
             if not all(tensor.shape.is_compatible_with(shape) for tensor, shape in zip(self._fed, shapes, strict=True)):
                 raise _Unusual
-            self._by_shapes[shapes] = self._needs.limited(pywrap_tf_session.TF_SessionRunCallable, shapes)
+            is_large = any(array.nbytes > LARGE_BYTES for array in arrays)
+            execute = _run_aligned if is_large else pywrap_tf_session.TF_SessionRunCallable
+            if len(self._by_shapes) >= _MOST_SHAPES:
+                self._by_shapes.clear()
+            execute = self._by_shapes[shapes] = self._needs.limited(execute, shapes)
         if () in shapes and any(
             isinstance(given, int) and given != got for given, got in zip(values, arrays, strict=True)
         ):
             raise _Unusual
-        return self._by_shapes[shapes], arrays
+        return execute, arrays
 
     def _flat(self, feeds: dict[Any, Any]) -> dict[Any, Any]:
         return nest.flatten_dict_items(feeds) if self._is_nested else feeds
+
+
+def _run_aligned(session: Any, handle: int, arrays: list[np.ndarray], run_metadata: None) -> Any:
+    return pywrap_tf_session.TF_SessionRunCallable(session, handle, list(map(aligned, arrays)), run_metadata)
 
 
 def _is_ordinary(session: Any) -> bool:

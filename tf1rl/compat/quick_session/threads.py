@@ -29,7 +29,9 @@ class ThreadNeeds:
         shapes = [tf.TensorShape(op.get_attr("shape")) for op in ops if op.type in ("VariableV2", "VarHandleOp")]
         self._weights = sum(shape.num_elements() or 0 for shape in shapes)
         may_wait = any(op.op_def.is_stateful and not _NEVER_WAITS.fullmatch(op.type) for op in ops)
-        self.suits_callers_thread = not may_wait and self._weights <= _MOST_WEIGHTS_FOR_CALLERS_THREAD
+        # A convolution's two gradients are large, and can run side by side.
+        is_large = self._weights > _MOST_WEIGHTS_FOR_CALLERS_THREAD or any("BackpropFilter" in op.type for op in ops)
+        self.suits_callers_thread = not (may_wait or is_large)
         self._may_limit = (
             self.suits_callers_thread
             and not config.intra_op_parallelism_threads
