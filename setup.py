@@ -39,8 +39,8 @@ setup(
     package_data={"tf1rl": ["py.typed", "experiments/papers/*.yml"], "algos": ["py.typed", "presets/*.yml"]},
     install_requires=[
         "Babel>=2.14",
-        "charset-normalizer>=3.3",
-        "filelock>=3.15",
+        "chardet>=7.4,<8",  # requests, which TensorFlow imports, warns of any version that it does not know
+        "filelock>=3.30",
         "gymnasium>=1.1",
         "h5py>=3",
         "joblib>=1.4",
@@ -49,8 +49,8 @@ setup(
         "packaging>=23.1",
         "psutil>=5.9",
         "PyYAML>=6",
+        "requests>=2.33",
         "rich>=13",
-        "ruamel.yaml>=0.18",
         "tensorboard",
         "tensorflow>=2.20",
         "tf-slim>=1.1",

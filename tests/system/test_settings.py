@@ -37,7 +37,11 @@ def read(**given):
             ["a=1e-3,b=x", "a=1e-3 b=x", "{a: 1e-3, b: x}", '{"a":0.001,"b":"x"}', "{a:1e-3,b:x}"],
             {"a": 0.001, "b": "x"},
         ),
-        ("env_kwargs", ["size=[1, 2],wind=False", {"size": (1, 2), "wind": False}], {"size": [1, 2], "wind": False}),
+        (
+            "env_kwargs",
+            ["size=[1, 2],wind=False", {"size": [1, 2], "wind": np.False_}],
+            {"size": [1, 2], "wind": False},
+        ),
     ],
 )
 def test_values_as_people_type_them(name, spellings, value):
@@ -60,6 +64,7 @@ def test_values_as_people_type_them(name, spellings, value):
         ({"steps": None}, "whole number"),
         ({"batch_size": 0}, "at least 1"),
         ({"hidden": "64,-1"}, "at least 1"),
+        ({"hidden": "1,024"}, "without commas within its numbers"),
         ({"activation": "sigmod"}, "one of relu, tanh"),
         ({"double": "maybe"}, "true or false"),
         ({"env_kwargs": {"f": print}}, "plain values"),

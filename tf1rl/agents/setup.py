@@ -14,13 +14,13 @@ from tf1rl.checkpoints.saving import checkpoints_in
 from tf1rl.envs.atari import AtariSettings
 from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
 from tf1rl.envs.spaces import ObservationCodec, is_image, shape_of, summary
-from tf1rl.errors import Error, nearest
+from tf1rl.errors import Error, nearest, notify
 from tf1rl.layout import MODEL_FOLDER
 from tf1rl.nn.encoders import SMALLEST_CNN_IMAGE, SMALLEST_IMPALA_IMAGE, Encoder, choose_encoder
-from tf1rl.run_folder.config import RunConfig
+from tf1rl.run_folder.config import RunConfig, is_saved_as
 from tf1rl.system.files import absolute, shown
 from tf1rl.system.machine import usable_cores
-from tf1rl.system.settings import Setting, declared, read_all
+from tf1rl.system.settings import Setting, declared, mention_replaced, read_all
 from tf1rl.system.yaml_files import read_mapping
 from tf1rl.training.settings import AgentSettings
 from tf1rl.workers.actors import Cluster
@@ -63,6 +63,7 @@ def set_up(
         for key, value in given.items()
         if value is not None or key not in ("horizon", "threads", "init_from")
     }
+    preset = None if str(preset).strip().lower() in ("none", "null", "~") else preset
     if network not in (None, "auto"):
         given["network"] = network if isinstance(network, str) else _function_name(network)
 
@@ -73,6 +74,7 @@ def set_up(
         source = EnvSource(_default_env(agent_class, warm_start) if env is None else env)
         preset, inherited = _preset(agent_class.presets, preset, source)
         inherited = read_all(inherited, known, name)
+        mention_replaced(inherited, given, f"those of the preset {preset}")
         if warm_start is not None:
             given = _without_trunk_hint(given, warm_start.architecture)
             inherited |= _settings_of(warm_start, known, given)
@@ -87,6 +89,7 @@ def set_up(
         inherited = read_all(saved.settings, known, f"{shown(folder)} does not fit: {name}")
         hint = given.get("activation")
         given = _without_trunk_hint(given, inherited) if inherited.get("init_from") else given
+        given |= _saved_mappings(keywords, given, inherited)
         fixed = [key for key in given if key in inherited and not known[key].rules.may_change]
         pairs = [("env", saved.env, source.name), *((key, inherited[key], given[key]) for key in fixed)]
         _refuse_conflicts(folder, pairs if preset == "auto" else [*pairs, ("preset", saved.preset, preset)])
@@ -191,6 +194,16 @@ def _network_for(codec: ObservationCodec, family: str | None) -> str:
 def _function_name(function: Any) -> str:
     function = getattr(function, "func", function)  # a functools.partial has no name of its own
     return f"{getattr(function, '__module__', '')}:{getattr(function, '__name__', type(function).__name__)}"
+
+
+def _saved_mappings(typed: Mapping[str, Any], given: Mapping[str, Any], saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Where a given mapping agrees with the run's, the run's own counts, down to its types and its order."""
+    names = [name for name in given if isinstance(given[name], dict) and isinstance(saved.get(name), dict)]
+    agreeing = {name: saved[name] for name in names if is_saved_as(typed.get(name, given[name]), saved[name])}
+    for name, value in agreeing.items():
+        if value != given[name] and repr(value) != repr(given[name]):
+            notify(f"this run keeps the {name} that it began with: {value}.")
+    return agreeing
 
 
 def _saved_name(key: str, saved: str, folder: Path) -> str:

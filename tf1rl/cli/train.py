@@ -3,18 +3,27 @@
 import argparse
 import re
 import typing
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tf1rl
 from tf1rl.agents.registry import ALGORITHMS, find_algorithm
 from tf1rl.cli.parsing import Parser, tf1rl_command
-from tf1rl.errors import Error
+from tf1rl.errors import Error, notify
 from tf1rl.layout import CURVE_FILE
 from tf1rl.run_folder.config import FORMAT_KEY, RunConfig
 from tf1rl.system.files import absolute, shown
-from tf1rl.system.settings import Setting, canonical, declared, defaults_of, description_of, sections
+from tf1rl.system.settings import (
+    Rules,
+    Setting,
+    canonical,
+    declared,
+    defaults_of,
+    description_of,
+    mention_replaced,
+    sections,
+)
 from tf1rl.system.yaml_files import read_mapping
 
 FINAL_EPISODES = 20
@@ -40,11 +49,12 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
     agent_class = find_algorithm(algorithm)
     settings = declared(agent_class.Settings)
     flags = read_flags(_parser(agent_class, program), arguments)
-    options = {**(read_config(absolute(flags.pop("config"))) if "config" in flags else {}), **flags}
+    in_file = read_config(absolute(flags.pop("config"))) if "config" in flags else {}
+    mappings = {name: settings[name].read(flags[name]) for name in flags.keys() & in_file.keys() & settings.keys()}
+    mention_replaced(in_file, mappings, "those of --config")
+    options = in_file | flags
 
     env = options.pop("env", None)
-    if str(options.get("preset")).lower() in ("none", "null", "~") and "preset" in options:
-        options["preset"] = None
     if "save_path" not in options:
         seed = settings["seed"].read(options.get("seed", agent_class.Settings.seed))
         old_agent = settings["init_from"].read(options.get("init_from"))
@@ -68,10 +78,23 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
 
 def read_flags(parser: Parser, arguments: Sequence[str], keep_lists: Collection[str] = ()) -> dict[str, Any]:
     """The flags that were given. A value that the shell has split is joined again."""
+    if sum(word.partition("=")[0] == "--config" for word in arguments) > 1:
+        notify("only the last --config is read.")
     return {
         name: " ".join(value) if isinstance(value, list) and name not in keep_lists else value
         for name, value in parser.read(arguments).items()
     }
+
+
+class _AddKeywords(argparse.Action):
+    """A flag for a mapping. Given again, it adds to it."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        value: Any = " ".join(values)
+        if (earlier := getattr(namespace, self.dest, None)) is not None:
+            earlier, value = map(Setting(self.dest, dict, True, Rules()).read, (earlier, value))
+            value = value and (earlier or {}) | value
+        setattr(namespace, self.dest, value)
 
 
 def _parser(agent_class: Any, program: str) -> Parser:
@@ -116,9 +139,10 @@ def _add_setting(group: Any, setting: Setting, default: Any) -> None:
         group.add_argument(
             f"--no-{flag}", dest=setting.name, action="store_const", const="false", help=argparse.SUPPRESS
         )
-    elif typing.get_origin(setting.kind) is not None:  # a list or a mapping, which the shell may have split
-        metavar = "KEY=VALUE" if typing.get_origin(setting.kind) is dict else "N"
-        group.add_argument(f"--{flag}", nargs="+", metavar=metavar, help=note)
+    elif (typing.get_origin(setting.kind) or setting.kind) in (dict, Mapping):
+        group.add_argument(f"--{flag}", nargs="+", action=_AddKeywords, metavar="KEY=VALUE", help=note)
+    elif typing.get_origin(setting.kind) is not None:  # a list, which the shell may have split
+        group.add_argument(f"--{flag}", nargs="+", metavar="N", help=note)
     else:
         metavar = "|".join(setting.rules.choices) or {int: "N", float: "X"}.get(
             setting.kind, "PATH" if setting.name == "init_from" else "NAME"
@@ -131,8 +155,7 @@ def read_config(path: Path, is_sweep: bool = False) -> dict[str, Any]:
     entries = read_mapping(path, grids=["grid"] if is_sweep else [])
     names = ("save_path",) if is_sweep else ("env", "save_path", "preset", "network")  # a sweep reads its own
     flags = ("fresh", "quiet", "config", "ray", *(("jobs", "index") if is_sweep else ()))
-    if FORMAT_KEY in entries:
-        config = RunConfig.from_entries(entries, path)
+    if FORMAT_KEY in entries and (config := RunConfig.from_file(path, must_be_whole=False)):
         named = {**config.settings, "env": config.env, "horizon": None}
         if code := [f"{key}: {named[key]}" for key in ("env", "network") if ":" in str(named.get(key))]:
             raise Error(f"{shown(path)} names code ({code[0]}). To run it, copy the settings to a file of your own.")
@@ -141,6 +164,11 @@ def read_config(path: Path, is_sweep: bool = False) -> dict[str, Any]:
     for key, value in entries.items():
         if canonical(key) in options:
             raise Error(f"{shown(path)} gives {canonical(key)} twice.")
+        if canonical(key) == "seed" and is_sweep:
+            notify(f"a sweep does not use the seed in {shown(path)}. It takes seeds: N, or a grid of seed.")
+        if canonical(key) in names and value in (None, "null", "None"):
+            options |= {"preset": None} if canonical(key) == "preset" else {}
+            continue
         if canonical(key) in names and not (isinstance(value, str) and value):
             raise Error(f"{shown(path)}: {key} must be a name.")
         if canonical(key) in flags:

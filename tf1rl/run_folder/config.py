@@ -1,5 +1,6 @@
 """A run's ``config.yml``."""
 
+import json
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,14 +10,16 @@ from typing import Any
 
 import yaml
 
-from tf1rl.errors import Error
-from tf1rl.layout import CONFIG_FILE
-from tf1rl.system.files import shown, write_whole
+from tf1rl.errors import DamagedFile, Error
+from tf1rl.layout import CONFIG_FILE, GRAPH_FILE, SIGNATURE_FILE
+from tf1rl.system.files import reading, shown, write_whole
+from tf1rl.system.values import YamlText, literal, read_keywords, read_python, read_word
 from tf1rl.system.version import VERSION
-from tf1rl.system.yaml_files import plain_data, read_mapping
+from tf1rl.system.yaml_files import parsing_yaml, read_text
 
 FORMAT = 1
 FORMAT_KEY = "tf1rl_format"
+_LITERALS_KEY = "python_literals"  # the settings that are saved as Python spells them
 
 
 @dataclass(frozen=True)
@@ -27,30 +30,64 @@ class RunConfig:
     settings: Mapping[str, Any]
 
     @classmethod
-    def read(cls, folder: Path) -> "RunConfig | None":
+    def read(cls, folder: Path, must_be_whole: bool = True) -> "RunConfig | None":
         """The folder's configuration, or None if tf1rl did not write one there."""
         path = folder / CONFIG_FILE
-        entries = read_mapping(path) if path.is_file() else {}
-        return cls.from_entries(entries, path) if FORMAT_KEY in entries else None
+        with reading(path):
+            if not path.is_file():
+                return None
+        if (config := cls.from_file(path, must_be_whole)) is None and has_acting_graph(folder):
+            raise DamagedFile(f"{shown(path)} is damaged: it has no {FORMAT_KEY}.")
+        return config
 
     @classmethod
-    def from_entries(cls, entries: Mapping[str, Any], path: Path) -> "RunConfig":
+    def from_file(cls, path: Path, must_be_whole: bool = True) -> "RunConfig | None":
+        if FORMAT_KEY not in (text := read_text(path)):  # other libraries write a config.yml too
+            return None
+        with parsing_yaml(path):
+            entries = YamlText(text, _as_dumped).value()
+        if not isinstance(entries, dict) or FORMAT_KEY not in entries:
+            return None
         version = str(entries[FORMAT_KEY])
         if version.isdecimal() and int(version) > FORMAT:
             raise Error(
                 f"{shown(path.parent)} is in format {version}, from a newer tf1rl. "
                 f"This one reads up to format {FORMAT}, so upgrade it."
             )
-        kinds = {"algorithm": str, "env": str, "preset": str, "settings": dict}
-        unfit = [key for key, kind in kinds.items() if not isinstance(entries.get(key), kind)]
+        kinds: dict[str, Any] = {"algorithm": str, "env": str, "preset": str | None, "settings": dict}
+        unfit = [key for key, kind in kinds.items() if not isinstance(entries.get(key, 0), kind)]
         if unfit or version != str(FORMAT):
-            raise Error(f"{shown(path)} is damaged: it has no valid {(*unfit, FORMAT_KEY)[0]}.")
-        preset = None if entries["preset"] == "null" else entries["preset"]
-        return cls(entries["algorithm"], entries["env"], preset, entries["settings"])
+            raise DamagedFile(f"{shown(path)} is damaged: it has no valid {(*unfit, FORMAT_KEY)[0]}.")
+        if must_be_whole and "versions" not in entries:
+            raise DamagedFile(f"{shown(path)} is cut short: it ends before its versions, so settings may be lost.")
+        settings = entries["settings"]
+        with parsing_yaml(path):
+            spelled = [name for name in str(entries.get(_LITERALS_KEY, "")).split() if name in settings]
+            settings |= {name: read_python(settings[name]) for name in spelled if isinstance(settings[name], str)}
+        return cls(entries["algorithm"], entries["env"], entries["preset"], settings)
 
     def write(self, folder: Path) -> None:
-        entries = {FORMAT_KEY: FORMAT, **plain_data(vars(self)), "versions": versions()}
-        write_whole(folder / CONFIG_FILE, yaml.safe_dump(entries, sort_keys=False, allow_unicode=True))
+        settings = {name: literal(value) for name, value in self.settings.items()}
+        spelled = {name: ascii(value) for name, value in settings.items() if isinstance(value, dict)}
+        spelled = {name: text for name, text in spelled.items() if not _is_plain_yaml(settings[name])}
+        entries = {FORMAT_KEY: FORMAT, **literal({**vars(self), "settings": settings | spelled})}
+        entries |= {_LITERALS_KEY: " ".join(spelled)} if spelled else {}
+        write_whole(folder / CONFIG_FILE, _dumped(entries | {"versions": versions()}))
+
+
+def has_acting_graph(folder: Path) -> bool:
+    """Whether tf1rl has written here, whatever has become of ``config.yml``."""
+    return (folder / GRAPH_FILE).is_file() and (folder / SIGNATURE_FILE).is_file()
+
+
+def is_saved_as(given: Any, saved: Any) -> bool:
+    """Whether a mapping, as a user gives it, is the one that a run has saved.
+
+    tf1rl 0.1 read typed values as YAML 1.1 and saved them through JSON. The command that began such a run still fits it.
+    """
+    if not isinstance(given, str):
+        return _is_alike(given, saved)
+    return any(_is_alike(read_keywords(given, word), saved) for word in (read_word, _as_dumped))
 
 
 def versions() -> dict[str, str]:
@@ -59,3 +96,36 @@ def versions() -> dict[str, str]:
     libraries = {name: metadata.version(name) for name in ("numpy", "gymnasium")}
     ours = {"tf1rl": VERSION, "python": platform.python_version()}
     return {**ours, "tensorflow": tensorflow.__version__, **libraries}
+
+
+def _is_alike(given: Any, saved: Any) -> bool:
+    if isinstance(given, Mapping) and isinstance(saved, Mapping):
+        keys = [key if key in saved else json.dumps(key, default=repr) for key in given]
+        return set(keys) == set(saved) and all(map(_is_alike, given.values(), map(saved.get, keys)))
+    if isinstance(given, list | tuple) and isinstance(saved, list | tuple):
+        return len(given) == len(saved) and all(map(_is_alike, given, saved))
+    readings = [saved, read_word(saved)] if isinstance(saved, str) else [saved]
+    return any(given == value or repr(given) == repr(value) for value in readings)  # NaN equals nothing
+
+
+def _as_dumped(word: str) -> Any:
+    """A bare word as PyYAML means it. To the writer of this file, ``None`` and ``1e3`` are text."""
+    node = yaml.ScalarNode(_LOADER.resolve(yaml.ScalarNode, word, (True, False)), word)
+    is_typed = node.tag.endswith((":null", ":bool", ":int", ":float"))
+    return _LOADER.yaml_constructors[node.tag](_LOADER, node) if is_typed else word
+
+
+_LOADER: Any = yaml.SafeLoader("")
+
+
+def _dumped(value: Any) -> str:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
+
+
+def _is_plain_yaml(mapping: dict[Any, Any]) -> bool:
+    """Whether YAML without tags gives it back exactly. A tuple, for one, would come back as a list."""
+    try:
+        text = _dumped(mapping)
+        return "!!" not in text and repr(YamlText(text, _as_dumped).value()) == repr(mapping)
+    except yaml.YAMLError:
+        return False

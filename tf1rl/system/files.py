@@ -1,6 +1,5 @@
 """Paths, reading files with errors that name the true cause, and writing them so that a crash loses nothing."""
 
-import codecs
 import contextlib
 import errno
 import os
@@ -10,12 +9,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+import chardet
+
 from tf1rl.errors import DamagedFile, Error, InvalidValue, UnreadableFile
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".tf1rl-partial"
 
 _ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")  # with one slash, which is all that Path leaves of the two
+# Unicode, and what Windows calls ANSI. With the other Latin code pages, a short text in cp1252 is often misread.
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-32 cp1252 cp1251 gb18030 big5hkscs cp932 cp949".split()
 _PAUSES_BETWEEN_RENAMES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)
 
 
@@ -89,10 +92,7 @@ def require_readable(paths: Iterable[Path]) -> None:
 
 def decoded(content: bytes) -> str:
     """A text file's content, in the encodings that editors and spreadsheets save."""
-    try:
-        return content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")  # what Windows calls ANSI
+    return content.decode(chardet.detect(content, include_encodings=_ENCODINGS)["encoding"] or "utf-8", "replace")
 
 
 def sync(path: Path) -> None:

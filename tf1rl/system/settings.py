@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tf1rl.errors import Error, InvalidValue, nearest
-from tf1rl.system.yaml_files import parse_inline, plain_data
+from tf1rl.errors import Error, InvalidValue, abridged, nearest, notify
+from tf1rl.system.values import literal, read_keywords
 
 Value = TypeVar("Value")
 
@@ -75,7 +75,8 @@ class Setting:
                 self._check(item)
         except _Invalid as requirement:
             shown = "nothing" if isinstance(given, str) and not given else reprlib.repr(given)
-            raise InvalidValue(f"{self.name} must be {requirement}, but got {shown}.") from None
+            cause = f": {requirement.__cause__}" if requirement.__cause__ else ""
+            raise InvalidValue(f"{self.name} must be {requirement}, but got {shown}{cause}.") from None
         return value
 
     def _check(self, value: Any) -> None:
@@ -163,6 +164,14 @@ def read_all(given: Mapping[str, Any], settings: Mapping[str, Setting], owner: s
     return values
 
 
+def mention_replaced(earlier: Mapping[str, Any], later: Mapping[str, Any], source: str) -> None:
+    """A later mapping takes the place of an earlier one, whole. Say so if a key goes with it."""
+    for name in earlier.keys() & later.keys():
+        old, new = earlier[name], later[name]
+        if isinstance(old, dict) and isinstance(new, dict) and (lost := [str(key) for key in old if key not in new]):
+            notify(f"your {name} take the place of {source}, so these are not set: {abridged(lost)}.")
+
+
 class _Invalid(Exception):
     """Carries the end of the sentence "<setting> must be ..."."""
 
@@ -231,15 +240,18 @@ def _text(given: Any) -> str:
 
 def _items(given: Any) -> Sequence[Any]:
     if isinstance(given, str):
+        if re.search(r"\d,0\d\d(?!\d)", given):
+            raise _Invalid("a list without commas within its numbers")
         return re.findall(r"[^\s,]+", given.strip().strip("[]()"))
     return list(given) if isinstance(given, Sequence | np.ndarray) else [given]
 
 
 def _mapping(given: Any) -> dict[str, Any]:
+    requirement = _Invalid("a mapping of plain values, such as {gravity: -5.0} or gravity=-5.0")
     try:
-        value = plain_data(parse_inline(given) if isinstance(given, str) else given)
-    except ValueError:
-        value = None
+        value = literal(read_keywords(given) if isinstance(given, str) else given)
+    except (ValueError, RecursionError) as error:
+        raise requirement from error
     if not isinstance(value, dict):
-        raise _Invalid("a mapping of plain values, such as {gravity: -5.0} or gravity=-5.0")
+        raise requirement
     return value

@@ -94,8 +94,8 @@ def _run_in(folder: Path, files: Sequence[str], note: PathNote) -> LoggedRun:
 
 
 def _config_in(folder: Path) -> RunConfig | None:
-    # Other libraries write a config.yml too, often with tags that no safe loader takes.
-    return RunConfig.read(folder) if FORMAT_KEY in read_log_text(folder / CONFIG_FILE) else None
+    # Another library's config.yml may be past the limit for ours.
+    return RunConfig.read(folder, must_be_whole=False) if FORMAT_KEY in read_log_text(folder / CONFIG_FILE) else None
 
 
 def _run_of_file(path: Path) -> LoggedRun:

@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-import reprlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from typing import Any
 
 from tf1rl.experiments.plots.finding import LoggedRun, PathNote
 from tf1rl.experiments.plots.logs import log_kind
-from tf1rl.system.yaml_files import plain_data
 
 UNKNOWN_ENV = "unknown environment"
 # A run may change these when it resumes, so they cannot be what an experiment is about.
@@ -168,9 +166,9 @@ def _value_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     try:
-        text = json.dumps(plain_data(value), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    except ValueError:  # such as a date, in a file that was edited
-        text = reprlib.repr(value)
+        text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    except TypeError:  # such as a tuple for a key
+        text = repr(value)
     return "none" if value is None else text.replace('"', "")
 
 

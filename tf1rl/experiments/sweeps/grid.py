@@ -48,12 +48,14 @@ def _point_name(point: Mapping[str, Any]) -> str:
     is_exact = all(text == _portable(text).lower() and not _contains_text(point[name]) for name, text in texts.items())
     if is_exact and len(readable) <= _LONGEST_NAME:
         return readable
-    return f"{readable[:_LONGEST_NAME]}-{hashlib.sha256(_as_json(point).encode()).hexdigest()[:8]}"
+    return f"{readable[:_LONGEST_NAME]}-{hashlib.sha256(_point_as_json(point).encode()).hexdigest()[:8]}"
 
 
 def _text(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "+".join(f"{key}={_text(value[key])}" for key in sorted(value)) or "empty"
+        return "+".join(f"{key}={_text(value[key])}" for key in sorted(value, key=str)) or "empty"
+    if isinstance(value, set):
+        return _text(sorted(value, key=repr))
     if isinstance(value, tuple | list):
         return "x".join(map(_text, value)) or "empty"
     return value if isinstance(value, str) else str(value).lower()
@@ -61,7 +63,7 @@ def _text(value: Any) -> str:
 
 def _contains_text(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return not all(isinstance(item, int | float) for item in value.values())
+        return not all(isinstance(key, str) and isinstance(item, int | float) for key, item in value.items())
     return isinstance(value, tuple) and any(isinstance(item, str) for item in value)
 
 
@@ -69,5 +71,20 @@ def _portable(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.+=-]+", "-", text).rstrip(".").removeprefix("-" * (not re.match(r"-\d", text)))
 
 
+def _point_as_json(point: Mapping[str, Any]) -> str:
+    return "{" + ", ".join(f"{json.dumps(name)}: {_as_json(point[name])}" for name in sorted(point)) + "}"
+
+
 def _as_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)
+    """The same text for equal values, and another for any other."""
+    return json.dumps(_with_kinds(value) if isinstance(value, Mapping) else value, sort_keys=True)
+
+
+def _with_kinds(value: Any) -> Any:
+    """What JSON would refuse, or confuse with a list or a text, is marked by its kind."""
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, str) else f"<{key!r}>": _with_kinds(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        items = [*map(_with_kinds, sorted(value, key=repr) if isinstance(value, set) else value)]
+        return items if isinstance(value, list) else {f"<{type(value).__name__}>": items}
+    return {"<literal>": repr(value)} if isinstance(value, bytes | complex) else value

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from tf1rl.envs.spaces import Space, shape_of
 from tf1rl.errors import Error, abridged
@@ -14,7 +13,8 @@ from tf1rl.readers.blueprint import Blueprint, Statistics
 from tf1rl.readers.contents import NeedsHint, read_bytes
 from tf1rl.readers.pickles import Record, as_array, unpickle
 from tf1rl.system.files import absolute, shown
-from tf1rl.system.yaml_files import read_text
+from tf1rl.system.values import YamlText, read_keywords
+from tf1rl.system.yaml_files import parsing_yaml, read_text
 
 _USUAL_CLIP = 10.0
 _USUAL_NAMES = "obs_rms.pkl", "vecnormalize.pkl"
@@ -32,8 +32,8 @@ def add_statistics(
     for key in ("env_wrapper", "frame_stack"):
         if config and key in config:
             notes.append(f"it was trained with {key} {config[key]}. Give it an environment that does the same.")
-    normalize = None if config is None else config.get("normalize", "false")
-    if hint is None and normalize is not None and re.search(r"^false$|norm_obs\W+false", normalize, re.IGNORECASE):
+    normalize = (config or {}).get("normalize") or {}
+    if hint is None and config is not None and not normalize.get("norm_obs"):
         return  # statistics may be there all the same, left over from another run
 
     found = _find(folder) if hint is None else {absolute(hint): _read(absolute(hint))}
@@ -43,7 +43,7 @@ def add_statistics(
         message = f"several files hold statistics. Choose with --statistics: {abridged(names)}, or none"
         raise NeedsHint(message, "--statistics", names[0])
     if not found:
-        if normalize is not None:
+        if config is not None:
             raise Error(f"it was trained on normalised observations, but {shown(folder)} holds no statistics")
         if is_usual:
             notes.append(
@@ -51,8 +51,7 @@ def add_statistics(
             )
         return
     ((path, record),) = found.items()
-    stated_clip = re.search(r"clip_obs\W+([\d.]+)", normalize or "")
-    options: dict[str, Any] = {"obs_rms": record, "clip_obs": float(stated_clip[1]) if stated_clip else _USUAL_CLIP}
+    options: dict[str, Any] = {"obs_rms": record, "clip_obs": normalize.get("clip_obs", _USUAL_CLIP)}
     if record.is_a("VecNormalize"):
         options = record.state
     elif (returns := folder / "ret_rms.pkl").is_file():
@@ -113,16 +112,17 @@ def _statistics(record: Record, epsilon: float, frames: int) -> Statistics:
     return Statistics(mean, variance, float(as_array(record["count"])), epsilon)
 
 
-def _zoo_config(path: Path) -> dict[str, str] | None:
-    """The zoo's settings, as text. They are pairs under a Python tag, so no object is constructed from them."""
+def _zoo_config(path: Path) -> dict[str, Any] | None:
+    """The zoo's settings for the environment, with ``normalize`` as the keywords of VecNormalize, or as None."""
     if not path.is_file():
         return None
-    if (root := yaml.compose(read_text(path), yaml.SafeLoader)) is None:
-        return {}
-    pairs = root.value if isinstance(root, yaml.MappingNode) else [pair.value for pair in root.value[0].value]
-
-    def text(node: yaml.Node) -> str:
-        children = [child for item in node.value for child in (item if isinstance(item, tuple) else [item])]
-        return " ".join(str(child.value) for child in children if isinstance(child, yaml.ScalarNode))
-
-    return {key.value: value.value if isinstance(value, yaml.ScalarNode) else text(value) for key, value in pairs}
+    with parsing_yaml(path):
+        if (root := (document := YamlText(read_text(path))).root) is None:
+            return {}
+        # They are usually pairs under a Python tag, from which no object may be constructed.
+        pairs = root.value if root.id == "mapping" else [pair.value for pair in root.value[0].value]
+        config = {key.value: node for key, node in pairs if key.value in ("env_wrapper", "frame_stack", "normalize")}
+        config = {name: document.value(node) for name, node in config.items()}
+        if isinstance(given := config.get("normalize"), str):  # the zoo evaluates it
+            given = read_keywords(given.removeprefix("dict(").removesuffix(")"))
+    return config | {"normalize": {"norm_obs": True, **(given if isinstance(given, dict) else {})} if given else None}
