@@ -20,7 +20,7 @@ EXTRAS = {
     "video": ["gymnasium[classic-control]", "imageio[ffmpeg]"],
 }
 EXTRAS["compat"] += ["tensorflow-probability>=0.25"]  # most of tf.contrib.distributions
-EXTRAS["compat"] += ["ipython>=8.12", "nbformat>=5.7"]  # notebooks
+EXTRAS["compat"] += ["ipython>=8.12"]  # notebooks
 EXTRAS["compat"] += ["setuptools<81", "zombie-imp; python_version >= '3.12'"]  # distutils, pkg_resources and imp
 TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "ray", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]

@@ -155,6 +155,13 @@ def test_a_notebook(old):
     assert "cell 2 uses %timeit" in old(notebook("print(1)", "%timeit 1"), status=2).stderr
 
 
+def test_a_notebooks_shell_lines_take_and_give_variables(old):
+    cells = "d = 'two'\nx = !echo one; echo {d}\n%time y = x[-1]", "\n%%capture\n!echo $y {len(x)}\n1 / 0"
+    done = old(notebook(*cells), status=1)
+    assert done.stdout == "two 2\n"
+    assert 'cell 2", line 4' in done.stderr
+
+
 @pytest.mark.parametrize(("words", "message"), [([], "Name the script"), (["pkg.mod"], "put -m before it")])
 def test_mistakes(words, message, capsys):
     assert cli.main(["run", *words]) == 2

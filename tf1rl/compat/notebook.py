@@ -1,27 +1,32 @@
 """A notebook's code cells as a script: ``python -m tf1rl.compat.notebook FILE [ARGS]``."""
 
+import ast
+import contextlib
 import json
 import linecache
 import re
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
 
 from tf1rl.compat.python.empty_lists import compiled
-from tf1rl.errors import Error, notify
-from tf1rl.system.files import shown
+from tf1rl.errors import Error, missing_extra, notify
+from tf1rl.system.files import reading, shown
 
-_ONLY_FOR_DISPLAY = (
-    r"%(matplotlib|load_ext|reload_ext|autoreload|config|tensorflow_version|tensorboard)\b|%%(time|capture)\b"
+_CALL_OF_IPYTHON = re.compile(
+    r"get_ipython\(\)\.(system|getoutput|run_line_magic|run_cell_magic)(\(['\"].*['\"]\))$", re.M
 )
-_INSTALLS = r"[!%]\s*(sudo\s+)?(\S*python\S* -m )?(pip|conda|apt)"
+_ONLY_FOR_DISPLAY = r"%(matplotlib|load_ext|reload_ext|autoreload|config|tensorflow_version|tensorboard|pinfo2?)\b"
+_INSTALLS = r"[!%]\s*(sudo\s+)?(\S*(python|executable)\S* -m )?(pip|conda|apt)"
 
 
 def code_cells(path: Path, notifies: bool = False) -> dict[str, str]:
     """Each code cell as plain Python with the same line numbers, under a name for tracebacks."""
     try:
-        notebook = json.loads(path.read_bytes())
-        cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
+        with reading(path):
+            notebook = json.loads(path.read_bytes())
+        cells = [cell for sheet in notebook.get("worksheets", [notebook]) for cell in sheet["cells"]]
         sources = ["".join(cell.get("source", cell.get("input"))) for cell in cells if cell["cell_type"] == "code"]
     except (ValueError, LookupError, TypeError, AttributeError):
         raise Error(f"{shown(path)} is not a Jupyter notebook.") from None
@@ -30,28 +35,44 @@ def code_cells(path: Path, notifies: bool = False) -> dict[str, str]:
 
 
 def _plain(source: str, name: str, notifies: bool) -> str:
-    """Translate the lines that Python itself refuses, so that a ``%`` within a string or a formula is left alone."""
-    lines = source.splitlines()
-    while True:
-        try:
-            compile(text := "\n".join(lines) + "\n", name, "exec", dont_inherit=True)
-            return text
-        except SyntaxError as error:
-            place = min(error.lineno or 1, len(lines)) - 1
-        line = lines[place].lstrip()
+    """IPython turns its own syntax into calls of its shell, and those are replaced here."""
+
+    def replacement(call: re.Match[str]) -> str:
+        first, *rest = ast.literal_eval(call[2][:-1] + ",)")
+        if rest and first in ("time", "capture"):
+            return "\n" * (len(rest) - 1) + _plain(rest[-1], name, notifies).rstrip()
+        if re.match(_INSTALLS, line := f"%{first} {rest[0]}" if rest else f"!{first}") and notifies:
+            notify(f"skipping {line.strip()}, since an old package could break this installation.")
         if re.match(f"{_ONLY_FOR_DISPLAY}|{_INSTALLS}", line):
-            if notifies and re.match(_INSTALLS, line):
-                notify(f"skipping {line.strip()}, since an old package could break this installation.")
-            statement = "pass"
-        elif line.startswith("%time "):
-            statement = line.removeprefix("%time ")
-        elif line.startswith("!"):
-            statement = f"__import__('subprocess').run({line[1:]!r}, shell=True)"
-        elif line.startswith("%"):
-            raise Error(f"{name} uses {line.split()[0]}, which needs IPython. There, call tf1rl.compat.enable() first.")
-        else:
-            return text
-        lines[place] = lines[place].removesuffix(line) + statement
+            return "None"
+        if rest:
+            magic = "%" * len(rest) + first
+            raise Error(f"{name} uses {magic}, which needs IPython. There, call tf1rl.compat.enable() first.")
+        return f"__import__('sys').modules['tf1rl.compat.notebook'].shell({first!r}, {call[1] == 'getoutput'})"
+
+    with contextlib.suppress(SyntaxError):
+        ast.parse(source, name)
+        return source + "\n"
+    try:
+        from IPython.core.inputtransformer2 import TransformerManager
+    except ImportError:
+        raise missing_extra(f"{name} is not plain Python, and so", "compat") from None
+    blank_lines = "\n" * source[: len(source) - len(source.lstrip())].count("\n")  # which IPython drops
+    return blank_lines + _CALL_OF_IPYTHON.sub(replacement, TransformerManager().transform_cell(source))
+
+
+def shell(command: str, captures: bool) -> list[str] | None:
+    """``!command``, with the caller's variables for ``{name}`` and ``$name``."""
+    from IPython.utils.text import DollarFormatter, SList
+
+    caller = sys._getframe(1)  # noqa: SLF001
+    with contextlib.suppress(Exception):  # as in IPython, since $HOME and awk's braces are for the shell
+        command = DollarFormatter().vformat(command, [], {**caller.f_globals, **caller.f_locals})
+    if captures:
+        return SList(subprocess.getoutput(command).splitlines())
+    sys.stdout.flush()
+    subprocess.run(command, shell=True)
+    return None
 
 
 def run(path: Path) -> None:
