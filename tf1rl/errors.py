@@ -30,6 +30,10 @@ class RunFailed(Error):
     """Training stopped on a fault: a full disk, a NaN or a failing environment."""
 
 
+class FolderLost(RunFailed):
+    """A run's folder is no longer the one that it locked."""
+
+
 class EnvironmentFailed(RunFailed):
     """An environment raised. Its exception is the ``__cause__``."""
 

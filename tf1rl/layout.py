@@ -3,7 +3,7 @@
 import uuid
 
 CONFIG_FILE = "config.yml"
-LOCK_FILE = ".lock"
+LOCK_FILE, LEASE_FILE = ".lock", ".lease"  # the second only where the file system has no locks
 
 GRAPH_FILE, SIGNATURE_FILE = "policy.pb", "policy.json"
 

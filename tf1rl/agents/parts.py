@@ -114,6 +114,7 @@ class AgentParts(BaseParts, Generic[SomeLoop]):
         self.run = Run(
             self.folder,
             functools.partial(self.setup.config, self.plan.algorithm),
+            settings_class=type(settings),
             sess=sess,
             variables=self.variables,
             events=self.events,

@@ -13,10 +13,10 @@ from typing import TypeVar
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tf1rl.checkpoints.saving import member, members, v1_files
-from tf1rl.errors import DamagedFile, Error, abridged, notify
+from tf1rl.checkpoints.saving import checkpoints_in, member, members, v1_files
+from tf1rl.errors import DamagedFile, Error, UnreadableFile, abridged, notify
 from tf1rl.ops.scopes import name_of
-from tf1rl.system.files import shown
+from tf1rl.system.files import reading, require_readable, shown
 
 Arrays = dict[str, np.ndarray]
 Rename = Mapping[str, str] | Callable[[str], str | None]
@@ -24,6 +24,11 @@ Content = TypeVar("Content")
 
 _V2_PART = re.compile(r"\.(index|data-\d{5}-of-\d{5})$")
 _LFS_POINTER = b"version https://git-lfs"
+_NOT_ARRAYS = tf.variant, tf.resource  # such as an input pipeline's position
+_SYSTEM_REFUSALS = re.compile(
+    "Too many open files|Cannot allocate memory|OOM when|Input/output error|Permission denied"
+)
+_MOST_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -42,19 +47,54 @@ class RestoreReport:
 
 def read_variables(prefix: Path, most_bytes: float = math.inf) -> Arrays:
     """Every variable of a checkpoint, in the V2 or V1 format. TensorFlow verifies each one's checksum."""
-    is_v2 = member(prefix, "index").exists()
-    parts = [path for path in members(prefix) if _V2_PART.search(path.name)] if is_v2 else v1_files(prefix)
+    for _ in range(_MOST_ATTEMPTS):
+        before = _stamps(prefix)
+        try:
+            return _read_variables(prefix, most_bytes)
+        except DamagedFile:
+            checkpoints_in(prefix.parent)  # which finishes a save that is under way
+            if _stamps(prefix) == before:
+                raise
+    raise UnreadableFile(f"{shown(prefix)} keeps changing while it is read. Try again when its writer has stopped.")
+
+
+def _read_variables(prefix: Path, most_bytes: float) -> Arrays:
+    with reading(prefix):
+        is_v2 = member(prefix, "index").exists()
+        parts = [path for path in members(prefix) if _V2_PART.search(path.name)] if is_v2 else v1_files(prefix)
     if not parts:
         raise DamagedFile(f"{shown(member(prefix, 'index'))} is missing.")
-    try:
-        with _without_glob_characters(prefix, parts) as path:
+    with _under_a_plain_name(prefix, parts) as path:
+        with _decoding(prefix, parts):
             reader = tf.train.NewCheckpointReader(str(path) if is_v2 or parts == [prefix] else f"{path}-?????-of-?????")
             shapes, types = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
-            if sum(math.prod(shape) * types[name].size for name, shape in shapes.items()) > most_bytes:
-                raise Error(f"The checkpoint {shown(prefix)} holds more than {most_bytes / 1e9:g} GB, the limit.")
-            return {name: np.asarray(reader.get_tensor(name)) for name in sorted(shapes)}
-    except (tf.errors.OpError, RuntimeError, ValueError, IndexError, OSError):
+        names = sorted(name for name in shapes if types[name] not in _NOT_ARRAYS)
+        if sum(math.prod(shapes[name]) * types[name].size for name in names) > most_bytes:
+            raise Error(f"The checkpoint {shown(prefix)} holds more than {most_bytes / 1e9:g} GB, the limit.")
+        with _decoding(prefix, parts):
+            return {name: np.asarray(reader.get_tensor(name)) for name in names}
+
+
+@contextlib.contextmanager
+def _decoding(prefix: Path, parts: Sequence[Path]) -> Iterator[None]:
+    """TensorFlow's reader raises the same few kinds for damage and for what the system refuses."""
+    try:
+        with reading(prefix):
+            yield
+    except (tf.errors.OpError, RuntimeError, ValueError, IndexError) as error:
+        require_readable(parts)
+        message = str(getattr(error, "message", error)).replace(str(prefix), "")
+        if isinstance(error, tf.errors.UnimplementedError) or _SYSTEM_REFUSALS.search(message):
+            raise UnreadableFile(f"TensorFlow cannot read {shown(prefix)}: {message.strip().rstrip('.')}.") from None
         raise DamagedFile(_describe_damage(prefix, parts)) from None
+
+
+def _stamps(prefix: Path) -> dict[Path, tuple[int, ...]]:
+    stamps = {}
+    with reading(prefix), contextlib.suppress(FileNotFoundError):
+        for path in members(prefix):
+            stamps[path] = (status := path.stat()).st_ino, status.st_size, status.st_ctime_ns
+    return stamps
 
 
 def newest_readable(prefixes: Sequence[Path], read: Callable[[Path], Content]) -> tuple[Path, Content]:
@@ -64,6 +104,9 @@ def newest_readable(prefixes: Sequence[Path], read: Callable[[Path], Content]) -
         try:
             content = read(prefix)
         except DamagedFile as error:
+            if (present := checkpoints_in(prefix.parent)) and prefix not in present:
+                notify(f"{prefix.name} has just been pruned by its run, so {present[0].name} takes its place.")
+                return newest_readable(present, read)
             problems.append(str(error))
             continue
         if problems:
@@ -135,12 +178,13 @@ def _describe_damage(prefix: Path, parts: Sequence[Path]) -> str:
 
 
 @contextlib.contextmanager
-def _without_glob_characters(prefix: Path, parts: Sequence[Path]) -> Iterator[Path]:
-    """TensorFlow reads a path as a pattern, so a checkpoint in a folder such as ``run [1]`` is read from a copy."""
-    if not re.search(r"[\[\]*?]", str(prefix)):
+def _under_a_plain_name(prefix: Path, parts: Sequence[Path]) -> Iterator[Path]:
+    """TensorFlow reads a path as a pattern in UTF-8, so a checkpoint in ``run [1]`` is read from a copy."""
+    if not re.search(r"[\[\]*?\\\udc80-\udcff]", prefix.as_posix()):
         yield prefix
         return
     with tempfile.TemporaryDirectory() as folder:
         for path in parts:
-            shutil.copyfile(path, Path(folder, "copy" + path.name.removeprefix(prefix.name)))
+            with reading(path), contextlib.suppress(FileNotFoundError):
+                shutil.copyfile(path, Path(folder, "copy" + path.name.removeprefix(prefix.name)))
         yield Path(folder, "copy")

@@ -110,8 +110,9 @@ def finish_save(directory: Path) -> None:
                     files.rename(path, directory / path.name)
         if kept := _listed(committed):
             for name in set(_listed(directory, ours_only=True)) - set(kept):
-                for path in members(directory / name):
-                    path.unlink(missing_ok=True)
+                with contextlib.suppress(PermissionError):  # Windows keeps a file that a reader has open
+                    for path in members(directory / name):
+                        path.unlink(missing_ok=True)
             with contextlib.suppress(FileNotFoundError):
                 files.rename(committed / CHECKPOINT_LIST, directory / CHECKPOINT_LIST)
         committed.rmdir()

@@ -2,6 +2,7 @@
 
 import faulthandler
 import importlib
+import io
 import signal
 import sys
 import traceback
@@ -51,6 +52,8 @@ def _exit_status(command: Callable[[], None]) -> int:
     """0 for success, 1 for a fault during a run, 2 for a user's mistake, and 130 for Ctrl-C."""
     if sys.stderr is sys.__stderr__:
         faulthandler.enable()  # a simulator that crashes the process still says where
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot spell every name
     try:
         command()
     except KeyboardInterrupt:

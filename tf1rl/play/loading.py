@@ -72,7 +72,7 @@ def find_run(path: Path) -> RunCheckpoint | None:
         try:
             config = RunConfig.read(folder)
         except Error:
-            if (folder / SIGNATURE_FILE).exists():
+            if os.path.exists(folder / SIGNATURE_FILE):
                 raise
             continue  # someone else's config.yml, such as the zoo's
         if config is not None and path.relative_to(folder).parts[:1] in ((), (MODEL_FOLDER,), (BEST_FOLDER,)):

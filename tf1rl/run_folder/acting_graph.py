@@ -8,15 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from google.protobuf.message import DecodeError
 
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec, from_plain, to_plain
 from tf1rl.errors import DamagedFile, Error, abridged
 from tf1rl.layout import GRAPH_FILE, SIGNATURE_FILE
 from tf1rl.ops.noise import noise_needed, register_noise
 from tf1rl.ops.subgraphs import all_nodes, extract, names_called
-from tf1rl.system.files import shown, write_whole
+from tf1rl.system.files import parsing, shown, write_whole
 
 _ROLES, _RECURRENT_ROLES = ("observation", "action", "sample"), ("state", "next_state")
+_NOT_A_SIGNATURE = ValueError, LookupError, TypeError, AttributeError, AssertionError  # the last is Gymnasium's
 
 # TensorFlow's op libraries that only compute, and the control flow that joins them.
 _PURE_LIBRARY = re.compile(
@@ -70,31 +72,34 @@ class ActingGraph:
 
 def read_acting_graph(folder: Path) -> ActingGraph:
     """Import a run's acting graph into the default graph."""
+    graph_file, signature_file = folder / GRAPH_FILE, folder / SIGNATURE_FILE
     tensor = tf.get_default_graph().get_tensor_by_name
-    remedy = "Running its training command again writes it anew."
     try:
-        signature = json.loads((folder / SIGNATURE_FILE).read_bytes())
-        content = (folder / GRAPH_FILE).read_bytes()
-        if zlib.crc32(content) != signature["graph_crc32"]:
-            raise ValueError("the checksum differs")
-        graph_def = tf.GraphDef.FromString(content)
+        with parsing(signature_file, *_NOT_A_SIGNATURE):
+            signature = json.loads(signature_file.read_bytes())
+            checksum = signature["graph_crc32"]
+        with parsing(graph_file, DecodeError):
+            if zlib.crc32(content := graph_file.read_bytes()) != checksum:
+                raise DamagedFile(f"{GRAPH_FILE} or {SIGNATURE_FILE} in {shown(folder)} is damaged.")
+            graph_def = tf.GraphDef.FromString(content)
         if impure := impure_ops(graph_def):
-            raise Error(f"{shown(folder / GRAPH_FILE)} has ops that could run code or touch files: {abridged(impure)}.")
-        tf.import_graph_def(graph_def, name="")
-        for name, kind in signature["noise"].items():
-            register_noise(tensor(name), kind)
-        return ActingGraph(
-            **{role: tensor(signature[role]) for role in _ROLES + _RECURRENT_ROLES * ("state" in signature)},
-            outputs={name: tensor(tensor_name) for name, tensor_name in signature["outputs"].items()},
-            observation_codec=ObservationCodec(from_plain(signature["observation_space"])),
-            action_codec=ActionCodec(from_plain(signature["action_space"])),
-        )
-    except Error:
-        raise
-    except FileNotFoundError as error:
-        raise DamagedFile(f"{shown(Path(error.filename))} is missing. {remedy}") from None
-    except Exception as error:  # damage surfaces as any of a dozen kinds, depending on where it lies
-        raise DamagedFile(f"{GRAPH_FILE} or {SIGNATURE_FILE} in {shown(folder)} is damaged. {remedy}") from error
+            raise Error(f"{shown(graph_file)} has ops that could run code or touch files: {abridged(impure)}.")
+        try:
+            tf.import_graph_def(graph_def, name="")
+        except (ValueError, tf.errors.OpError) as error:
+            raise Error(f"TensorFlow {tf.__version__} cannot import {shown(graph_file)}: {error}") from None
+        with parsing(signature_file, *_NOT_A_SIGNATURE):
+            noise = {tensor(name): kind for name, kind in signature["noise"].items()}
+            roles = {role: tensor(signature[role]) for role in _ROLES + _RECURRENT_ROLES * ("state" in signature)}
+            outputs = {name: tensor(tensor_name) for name, tensor_name in signature["outputs"].items()}
+            observed, acted = from_plain(signature["observation_space"]), from_plain(signature["action_space"])
+    except DamagedFile as error:
+        raise DamagedFile(f"{error} Running its training command again writes it anew.") from error
+    for placeholder, kind in noise.items():
+        register_noise(placeholder, kind)
+    return ActingGraph(
+        **roles, outputs=outputs, observation_codec=ObservationCodec(observed), action_codec=ActionCodec(acted)
+    )
 
 
 def impure_ops(graph_def: tf.GraphDef) -> list[str]:

@@ -1,5 +1,6 @@
 """An agent's checkpoints: the variables and the rest of the training state, committed together."""
 
+import contextlib
 import json
 import math
 import platform
@@ -12,13 +13,13 @@ import numpy as np
 
 from tf1rl.checkpoints import saving
 from tf1rl.checkpoints.restoring import Arrays, newest_readable, read_variables
-from tf1rl.errors import DamagedFile, notify
+from tf1rl.errors import DamagedFile, UnreadableFile, notify
 from tf1rl.layout import BEST_FOLDER, MODEL_FOLDER, REPLAY_FOLDER, SCORE_SUFFIX, STATE_SUFFIX, checkpoint_name
 from tf1rl.replay import UniformReplay
 from tf1rl.replay.ring import Ring
 from tf1rl.run_folder.config import versions
 from tf1rl.run_folder.state_files import Chunk, ChunkStore, read_state, write_state
-from tf1rl.system.files import shown
+from tf1rl.system.files import reading, shown
 
 WriteVariables = Callable[[Path], None]
 
@@ -50,7 +51,8 @@ class RunCheckpoints:
 
         prefix = saving.commit(self._model, checkpoint_name(steps), write)
         # The checkpoint before stays whole, in case this one gets damaged.
-        self._chunks.prune(also_keep=self._chunks_of_previous())
+        with contextlib.suppress(UnreadableFile):
+            self._chunks.prune(also_keep=self._chunks_of_previous())
         return prefix
 
     def load(self, replay: UniformReplay | None) -> Checkpoint | None:
@@ -93,11 +95,11 @@ class RunCheckpoints:
 
     def _best_return(self) -> float:
         """Read from ``best/`` itself, which may be newer than the checkpoint that the run went on from."""
-        try:
-            score = saving.member(saving.checkpoints_in(self._best)[0], SCORE_SUFFIX)
-            return float(json.loads(score.read_text())["mean_return"])
-        except (IndexError, OSError, ValueError, KeyError, TypeError):
-            return -math.inf
+        damage = FileNotFoundError, ValueError, KeyError, TypeError
+        for prefix in saving.checkpoints_in(self._best)[:1]:
+            with reading(score := saving.member(prefix, SCORE_SUFFIX)), contextlib.suppress(*damage):
+                return float(json.loads(score.read_bytes())["mean_return"])
+        return -math.inf
 
     def _with_replay(self, prefix: Path, replay: UniformReplay | None) -> Checkpoint | None:
         try:

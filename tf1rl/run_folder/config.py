@@ -66,6 +66,12 @@ class RunConfig:
             settings |= {name: read_python(settings[name]) for name in spelled if isinstance(settings[name], str)}
         return cls(entries["algorithm"], entries["env"], entries["preset"], settings)
 
+    @property
+    def identity(self) -> dict[str, str]:
+        """What tells this run from most others, and never changes."""
+        env = self.env.rpartition(":")[2]  # code may move between modules
+        return {"algorithm": self.algorithm, "env": env, "seed": str(self.settings.get("seed"))}
+
     def write(self, folder: Path) -> None:
         settings = {name: literal(value) for name, value in self.settings.items()}
         spelled = {name: ascii(value) for name, value in settings.items() if isinstance(value, dict)}
@@ -83,7 +89,7 @@ def has_acting_graph(folder: Path) -> bool:
 def is_saved_as(given: Any, saved: Any) -> bool:
     """Whether a mapping, as a user gives it, is the one that a run has saved.
 
-    tf1rl 0.1 read typed values as YAML 1.1 and saved them through JSON. The command that began such a run still fits it.
+    tf1rl 0.1 read typed values as YAML 1.1 and saved them through JSON. Such a run's own command still fits it.
     """
     if not isinstance(given, str):
         return _is_alike(given, saved)

@@ -1,5 +1,6 @@
 """Training state on disk, as arrays and JSON in ``.npz`` files. Nothing here is a pickle."""
 
+import contextlib
 import io
 import json
 import lzma
@@ -110,7 +111,8 @@ class ChunkStore:
         needed = {name for chunks in (*self._written.values(), also_keep) for name, _, _ in chunks}
         for path in self._directory.glob(REPLAY_CHUNK_PATTERN):
             if path.name not in needed:
-                path.unlink()
+                with contextlib.suppress(PermissionError):  # open elsewhere on Windows, so it goes with a later save
+                    path.unlink()
 
     def _write(self, label: str, ring: Ring, start: int, end: int) -> Chunk:
         name = new_replay_chunk_name(label, start, end)

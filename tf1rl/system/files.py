@@ -18,7 +18,7 @@ PARTIAL_SUFFIX = ".tf1rl-partial"
 
 _ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")  # with one slash, which is all that Path leaves of the two
 # Unicode, and what Windows calls ANSI. With the other Latin code pages, a short text in cp1252 is often misread.
-_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-32 cp1252 cp1251 gb18030 big5hkscs cp932 cp949".split()
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949")
 _PAUSES_BETWEEN_RENAMES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)
 
 
@@ -92,7 +92,8 @@ def require_readable(paths: Iterable[Path]) -> None:
 
 def decoded(content: bytes) -> str:
     """A text file's content, in the encodings that editors and spreadsheets save."""
-    return content.decode(chardet.detect(content, include_encodings=_ENCODINGS)["encoding"] or "utf-8", "replace")
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    return content.decode(encoding or "utf-8", "replace")
 
 
 def sync(path: Path) -> None:
@@ -136,8 +137,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
+    data = content.encode() if isinstance(content, str) else content
+    with contextlib.suppress(OSError):
+        if path.stat().st_size == len(data) and path.read_bytes() == data:  # so it may stay open in an editor
+            return
     with replacing(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+        file.write(data)
 
 
 def unused_name(path: Path, label: str) -> Path:

@@ -13,22 +13,25 @@ from tf1rl.checkpoints import restoring
 from tf1rl.checkpoints.saving import writing_in
 from tf1rl.checkpoints.variables import GraphVariables
 from tf1rl.errors import Error, RunFailed, abridged, notify
+from tf1rl.layout import CONFIG_FILE
 from tf1rl.ops.calls import Session
 from tf1rl.ops.subgraphs import extract
 from tf1rl.run_folder.acting_graph import impure_ops
 from tf1rl.run_folder.checkpoints import Checkpoint, RunCheckpoints, conditions
-from tf1rl.run_folder.config import RunConfig
+from tf1rl.run_folder.config import RunConfig, has_acting_graph
 from tf1rl.run_folder.folder import RunFolder
 from tf1rl.run_folder.logs.csv_log import has_rows
 from tf1rl.run_folder.logs.events import EventLog
 from tf1rl.run_folder.logs.history import History
 from tf1rl.system.files import shown
+from tf1rl.system.settings import declared
 from tf1rl.training.collector import Collector
 from tf1rl.training.loops.base import Loop
 from tf1rl.training.plan import GraphPlan
 from tf1rl.training.updater import Updater
 
 _NESTED_KEY_PREFIX = "tf1rl."  # format 1 keeps the parts' keys that start so within the key "algorithm"
+_MAY_MOVE = ("network", "init_from", "horizon")  # code and files may move, and the first call of learn sets the horizon
 
 
 class Stateful(Protocol):
@@ -47,6 +50,7 @@ class Run:
         folder: RunFolder | None,
         config: Callable[[], RunConfig],
         *,
+        settings_class: type,
         sess: Session,
         variables: GraphVariables,
         events: EventLog,
@@ -58,10 +62,11 @@ class Run:
         other_parts: Sequence[Stateful],
     ) -> None:
         self._folder, self._config, self.path = folder, config, folder.path if folder else None
+        self._settings_class = settings_class
         self._sess, self._variables, self._events, self._plan = sess, variables, events, plan
         self._writer, self._collector, self._updater, self._loop = writer, collector, updater, loop
         self._parts: list[Stateful] = [collector, updater, loop, *other_parts]
-        self.history = History()
+        self.history = History(self.require_folder)
         self.is_learning = False
         self.saved_at: tuple[int, int] | None = None
         """The steps and updates of the newest checkpoint."""
@@ -78,9 +83,12 @@ class Run:
     def has_unsaved_work(self) -> bool:
         return (self._collector.steps, self._updater.updates) != (self.saved_at or (0, 0))
 
-    def require_usable(self) -> None:
+    def require_folder(self) -> None:
         if self._folder is not None:
             self._folder.require_held()
+
+    def require_usable(self) -> None:
+        self.require_folder()
         if self._sess.is_closed:
             raise Error("This agent is closed.")
         if self._is_inconsistent:
@@ -116,6 +124,7 @@ class Run:
                         "from. Move that run aside with --fresh (fresh=True)."
                     )
                 return False
+            self._require_own(checkpoint, folder)
             self._restore_network(checkpoint)
             self._set_state(checkpoint.state)
             if not quiet:
@@ -127,12 +136,14 @@ class Run:
         return True
 
     def describe(self) -> None:
-        """Write ``config.yml`` and the acting graph, if this agent has not yet, or its settings have changed."""
-        if self.path is None or (config := self.config) == self._written_config:
+        """Write ``config.yml`` and the acting graph, unless they are there as this agent would write them."""
+        if self.path is None:
             return
+        self.require_folder()
         with writing_in(self.path):
-            config.write(self.path)
-            if self._written_config is None:
+            if (config := self.config) != self._written_config or not (self.path / CONFIG_FILE).exists():
+                config.write(self.path)
+            if self._written_config is None or not has_acting_graph(self.path):
                 self._plan.acting.write(self.path)
                 if impure := impure_ops(extract(self._plan.acting.fetches)):
                     notify(
@@ -153,6 +164,7 @@ class Run:
 
     def save_if_best(self, mean_return: float) -> None:
         if self._checkpoints is not None:
+            self.require_folder()
             self._ready_variables()
             self._checkpoints.save_if_best(self._collector.steps, self._write_variables, mean_return)
 
@@ -170,6 +182,7 @@ class Run:
 
     def add_summary(self, summary: tf.Summary, step: int) -> None:
         if self.path is not None:
+            self.require_folder()
             with writing_in(self.path):
                 self._writer().add_summary(summary, step)
 
@@ -181,7 +194,7 @@ class Run:
             raise Error(f"An agent in this process is still learning in {shown(self._folder.path)}.")
         if self.has_unsaved_work and not self._is_inconsistent:
             self.save()
-        with contextlib.suppress(Exception):  # a full disk has been reported by now
+        with contextlib.suppress(OSError, tf.errors.OpError):  # a full disk has been reported by now
             self._events.close()
 
     def _ready_variables(self) -> None:
@@ -201,6 +214,7 @@ class Run:
             "history": self.history.get_state(),
             "events": self._events.sizes(folder),
             "conditions": conditions(self.config.settings),
+            "config": self.config.identity | self._fixed_settings(),
             "probe": self._plan.probe(self._collector.observations),
         }
 
@@ -211,6 +225,28 @@ class Run:
             part.set_state({**saved, **of_parts, "algorithm": own})
         self.history.set_state(saved["history"])
         self.saved_at = self._collector.steps, self._updater.updates
+
+    def _fixed_settings(self) -> dict[str, str]:
+        known = declared(self._settings_class)
+        return {name: repr(value) for name, value in self.config.settings.items() if not known[name].rules.may_change}
+
+    def _require_own(self, checkpoint: Checkpoint, folder: RunFolder) -> None:
+        """Hold ``config.yml`` against the settings that the checkpoint was saved with, if it records them."""
+        then, identity = checkpoint.state.get("config", {}), self.config.identity
+        now, config_file = identity | self._fixed_settings(), shown(folder.path / CONFIG_FILE)
+        changes = {
+            name: f"{name} was {then[name]} and is {now[name]}"
+            for name in now
+            if then.get(name, now[name]) != now[name]
+        }
+        kept = folder.saved.settings if folder.saved else now
+        if foreign := [change for name, change in changes.items() if name in identity or name not in kept]:
+            raise Error(
+                f"{shown(checkpoint.prefix)} does not belong with {config_file}: {'; '.join(foreign)}. "
+                "Put the run's own files back, or move it aside with --fresh (fresh=True)."
+            )
+        if edits := [change for name, change in changes.items() if name not in _MAY_MOVE]:
+            notify(f"{config_file} has changed since the checkpoint, and the run goes on so: {'; '.join(edits)}.")
 
     def _restore_network(self, checkpoint: Checkpoint) -> None:
         report = restoring.assign(self._sess, self._variables.all(), checkpoint.variables, checkpoint.prefix)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tf1rl.errors import Error, RunFailed, notify
+from tf1rl.errors import Error, FolderLost, RunFailed, notify
 from tf1rl.layout import CURVE_FILE
 from tf1rl.system.files import shown
 from tf1rl.system.machine import in_units
@@ -118,6 +118,7 @@ class Runner:
     def _finish(self, was_stopped: bool, quiet: bool) -> None:
         run, steps = self._run, self._collector.steps
         if run.path is not None:
+            run.require_folder()
             with contextlib.suppress(OSError):  # the curve comes last, so its absence shows an end that was cut short
                 (run.path / CURVE_FILE).unlink()
         run.save_if_possible()
@@ -151,7 +152,7 @@ class Runner:
         except BaseException as error:
             if run.path is not None and run.has_unsaved_work:
                 run.mark_inconsistent()  # the logs are closed by now, without the rows that a later save would count on
-            if isinstance(error, RunFailed) and run.saved_at is not None:
+            if isinstance(error, RunFailed) and not isinstance(error, FolderLost) and run.saved_at is not None:
                 error.args = (f"{error} The last good checkpoint is at step {run.saved_at[0]:,}.",)
             raise
         finally:

@@ -3,6 +3,7 @@ import csv
 import numpy as np
 import pytest
 from log_helpers import saved_again, write
+from matplotlib.figure import Figure
 
 import tf1rl
 from tf1rl.run_folder.logs import curve
@@ -33,6 +34,8 @@ FORMS = {
     "half-written row": LOG + "19.5,1",
     "half-written quote": LOG + '19.5,1,"2',
     "zeros after a power cut": LOG + "\0" * 40,
+    "Chinese title": ("实验结果\n" + LOG).encode("gbk"),
+    "a cell of many numbers": LOG.replace("r,l,t", "r,l,t,all").replace("0.25", f'0.25,"{[1.5] * 30_000}"'),
     "rows added after a spreadsheet": saved_again(LOG[: LOG.index("7.125")], ";", ",") + LOG[LOG.index("7.125") :],
 }
 
@@ -52,9 +55,86 @@ def test_a_log_goes_on_however_it_was_saved(form, tmp_path):
     log = CsvLog(write(tmp_path / "log.csv", FORMS[form]), ["r", "l", "t"], rows=2)
     log.waiting.append({"r": 0.0, "l": 2_000_000, "t": 30.75})
     log.flush()
-    with (tmp_path / "log.csv").open(newline="") as file:
+    with (tmp_path / "log.csv").open(newline="", encoding="utf-8") as file:
         written = list(csv.DictReader(file))
     assert {name: [float(row[name]) for row in written] for name in COLUMNS} == COLUMNS
+
+
+ROWS = [{"r": reward, "l": 10, "t": place + 0.126} for place, reward in enumerate([5, 3, 9, 1, 7])]
+
+
+def written_log(path):
+    """Five rows, and the mark after the third."""
+    log = CsvLog(path, ["r", "l", "t"], 0, order="t", waiting=ROWS[:3])
+    mark = log.mark
+    log.waiting += ROWS[3:]
+    log.flush()
+    return log, mark
+
+
+@pytest.mark.parametrize(
+    ("edit", "returns"),
+    [
+        (lambda rows: rows[::-1], [5, 3, 9]),
+        (sorted, [5, 3, 9]),
+        (lambda rows: [row.replace(".126", ".13") for row in sorted(rows)], [5, 3, 9]),
+        (lambda rows: rows[1:], [3, 9]),
+        (lambda rows: [*rows, "# my remark"], [5, 3, 9]),
+    ],
+    ids=["reversed", "sorted", "rounded up", "a row lost", "a remark"],
+)
+def test_an_edited_log_keeps_just_the_rows_before_its_mark(edit, returns, tmp_path, capsys):
+    _, mark = written_log(path := tmp_path / "log.csv")
+    header, *rows = path.read_text().splitlines()
+    write(path, "\n".join([header, *edit(rows), ""]))
+    CsvLog(path, ["r", "l", "t"], order="t", **mark)
+    assert columns(path)["r"] == returns
+    assert ("has lost 1 of its 3 rows" if len(returns) < 3 else "was edited") in capsys.readouterr().err
+
+
+def test_a_log_that_is_saved_again_while_its_run_trains(tmp_path):
+    log, _ = written_log(path := tmp_path / "log.csv")
+    write(path, saved_again("\n".join(",".join(row.split(",")[::-1]) for row in path.read_text().split()), ";", ","))
+    log.waiting.append({"r": 2, "l": 10, "t": 9.5})
+    log.flush()
+    assert columns(path)["r"] == [5, 3, 9, 1, 7, 2]
+
+
+def test_a_log_that_is_as_it_was_written_is_not_parsed(tmp_path, monkeypatch):
+    _, mark = written_log(path := tmp_path / "log.csv")
+    monkeypatch.setattr("tf1rl.run_folder.logs.csv_log.read_table", None)
+    CsvLog(path, ["r", "l", "t"], order="t", **mark)
+    assert columns(path)["r"] == [5, 3, 9]
+
+
+def drawn(folder, monkeypatch):
+    """The points of the dots, the mean and the evaluations."""
+    lines = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: lines.extend(figure.axes[0].lines))
+    curve.draw_curve(folder, "title")
+    return [line.get_xydata() for line in lines]
+
+
+def write_logs(folder, episodes, order=list):
+    """Episode n ends at step 10 n and second n, with the return n."""
+    numbers = order(range(1, episodes + 1))
+    write(folder / "0.monitor.csv", "#{}\nr,l,t\n" + "".join(f"{n},10,{n}\n" for n in numbers))
+    header = "time/total_timesteps,time/episodes,time/time_elapsed,rollout/ep_rew_mean,eval/mean_reward\n"
+    write(folder / "progress.csv", header + "".join(f"{10 * n},{n},{n},{n},{'' if n % 7001 else n}\n" for n in numbers))
+
+
+def test_the_curve_of_sorted_logs(tmp_path, monkeypatch):
+    write_logs(tmp_path, 20, lambda numbers: sorted(numbers, key=str))
+    assert [line.tolist() for line in drawn(tmp_path, monkeypatch)] == [[[10 * n, n] for n in range(1, 21)]] * 2
+
+
+def test_the_curve_of_long_logs_is_drawn_from_a_sample_that_has_the_evaluations(tmp_path, monkeypatch):
+    write_logs(tmp_path, 50_000)
+    dots, means, evaluations = drawn(tmp_path, monkeypatch)
+    for line in (dots, means):
+        assert 900 < len(line) < 2100 and line[-1, 1] == 50_000
+        np.testing.assert_allclose(line[:, 0], 10 * line[:, 1])
+    assert evaluations[:, 1].tolist() == list(range(7001, 50_000, 7001))
 
 
 def test_random_numbers_survive_every_spelling(tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tf1rl.layout import CHECKPOINT_LIST, CONFIG_FILE, CURVE_FILE, INCOMING_FOLDER, LOCK_FILE
+from tf1rl.layout import CHECKPOINT_LIST, CONFIG_FILE, CURVE_FILE, INCOMING_FOLDER, LEASE_FILE, LOCK_FILE
 from tf1rl.system.files import PARTIAL_SUFFIX, sync
 
 CHUNK_BYTES = 16 << 20
@@ -41,7 +41,8 @@ class Sender:
 
     def _listing(self) -> dict[str, tuple[int, ...]]:
         files = {path.relative_to(self._folder).as_posix(): path for path in self._folder.rglob("*") if path.is_file()}
-        stats = {name: path.stat() for name, path in files.items() if name != LOCK_FILE and PARTIAL_SUFFIX not in name}
+        names = [name for name in files if name not in (LOCK_FILE, LEASE_FILE) and PARTIAL_SUFFIX not in name]
+        stats = {name: files[name].stat() for name in names}
         return {name: (stat.st_ino, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
 
 

@@ -16,7 +16,8 @@ from tf1rl.experiments.sweeps.ray_pool import RayPool
 from tf1rl.experiments.sweeps.run_progress import RunProgress
 from tf1rl.experiments.sweeps.sweep_run import Outcome, SweepRun
 from tf1rl.experiments.sweeps.validation import checked_settings
-from tf1rl.run_folder.folder import RunFolder, is_in_use
+from tf1rl.run_folder.folder import RunFolder
+from tf1rl.run_folder.lock import is_in_use
 from tf1rl.system.files import absolute, shown
 from tf1rl.system.settings import read_count
 from tf1rl.training.interrupts import HeldSignals

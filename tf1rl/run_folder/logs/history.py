@@ -4,11 +4,10 @@ import contextlib
 import statistics
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tf1rl.checkpoints.saving import writing_in
 from tf1rl.layout import MONITOR_FILE, PROGRESS_FILE
 from tf1rl.run_folder.logs.csv_log import CsvLog, monitor_preamble
 from tf1rl.run_folder.logs.keys import (
@@ -24,7 +23,8 @@ _OWN_KEYS = (STEPS_KEY, EPISODES_KEY, "time/time_elapsed", "time/fps", RETURN_KE
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, before_writing: Callable[[], None] = lambda: None) -> None:
+        self._before_writing = before_writing
         self.episodes = 0
         self.reported_steps = 0
         self._recent: deque[tuple[float, int]] = deque(maxlen=RECENT_EPISODES)
@@ -49,13 +49,14 @@ class History:
         self._opened = time.monotonic(), steps
         try:
             if folder is not None:
-                for name, columns, preamble in (
-                    (PROGRESS_FILE, [*_OWN_KEYS, *keys, EVAL_RETURN_KEY, EVAL_LENGTH_KEY], ""),
-                    (MONITOR_FILE, ["r", "l", "t"], monitor_preamble(self._started, env_name)),
+                self._before_writing()
+                progress = [*_OWN_KEYS, *keys, EVAL_RETURN_KEY, EVAL_LENGTH_KEY]
+                for name, columns, preamble, order, last in (
+                    (PROGRESS_FILE, progress, "", STEPS_KEY, self.reported_steps),
+                    (MONITOR_FILE, ["r", "l", "t"], monitor_preamble(self._started, env_name), "t", self.seconds),
                 ):
-                    with writing_in(folder):
-                        self._files[name] = CsvLog(folder / name, columns, self._marks[name]["rows"], preamble)
-                    self._files[name].waiting += self._marks[name]["waiting"]
+                    mark = {"last": last, **self._marks[name]}  # the marks of tf1rl 0.1 only count rows
+                    self._files[name] = CsvLog(folder / name, columns, preamble=preamble, order=order, **mark)
             yield
         finally:
             self._earlier_seconds, self._opened = self.seconds, None
@@ -77,6 +78,7 @@ class History:
         row = {**dict(zip(_OWN_KEYS, own, strict=False)), **values}
         if self._files:
             self._files[PROGRESS_FILE].waiting.append(row)
+            self._before_writing()
             for file in self._files.values():
                 file.flush()
         return row
@@ -85,7 +87,7 @@ class History:
         """The state, with the logs' rows as they are on the disk now."""
         for name, file in self._files.items():
             file.flush(to_disk=True)
-            self._marks[name] = {"rows": file.rows, "waiting": list(file.waiting)}
+            self._marks[name] = file.mark
         return {
             "episodes": self.episodes,
             "reported_steps": self.reported_steps,

@@ -5,7 +5,7 @@ import csv
 import functools
 import io
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,10 +13,11 @@ import numpy as np
 
 from tf1rl.errors import Error
 from tf1rl.run_folder.logs.numerals import decimal_marks, is_number, readings
-from tf1rl.system.files import decoded, shown
+from tf1rl.system.files import decoded, reading, shown
 
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
+csv.field_size_limit(max(csv.field_size_limit(), 2**30))  # RLlib puts whole lists and settings into one cell
 
 
 class NoHeader(Error):
@@ -58,6 +59,9 @@ class Table:
     def cells(self, place: int) -> list[str]:
         return [row[place] if place < len(row) else "" for row in self.rows.values()]
 
+    def full_rows(self) -> list[list[str]]:
+        return [row + [""] * (len(self.header) - len(row)) for row in self.rows.values()]
+
     def plain_column(self, place: int) -> list[str]:
         """A column of numbers as Python spells them."""
         cells = self.cells(place)
@@ -94,25 +98,24 @@ class Table:
 
     @functools.cached_property
     def _is_as_programs_write(self) -> bool:
-        return self.delimiter in ",\t" and not any("," in "".join(row) for row in self.rows.values())
+        with_commas = (cell for row in self.rows.values() if "," in "".join(row) for cell in row if "," in cell)
+        return self.delimiter in ",\t" and not any(map(is_number, with_commas))
 
     @functools.cached_property
     def _decimal_marks(self) -> set[str]:
         return decimal_marks(cell for line, row in self.rows.items() if line not in self.appended_lines for cell in row)
 
 
-def read_table(path: Path, keys: Collection[str]) -> Table:
+def read_table(path: Path, keys: Collection[str], content: bytes | None = None) -> Table:
     """The log whose header is the first line that names one of ``keys``. A missing or empty file has no rows."""
-    text = read_log_text(path)
-    table, lines = Table(path), io.StringIO(text)
+    table, lines = Table(path), io.StringIO(read_log_text(path, content)).readlines()
     wanted = {key.casefold() for key in keys}
-    for line in itertools.islice(lines, _LINES_ABOVE_HEADER):
-        for delimiter in _DELIMITERS:
-            names = [name.strip().strip('"').strip() for name in line.split(delimiter)]
-            if any(name.casefold() in wanted for name in names) and not _is_comment(line):
-                table.delimiter = delimiter
-                table.header = [name.strip() for name in _quoted_cells(table, len(table.preamble) + 1, line)]
-                _read_rows(table, lines, ends_a_line=text.endswith("\n"))
+    for line in lines[:_LINES_ABOVE_HEADER]:
+        for delimiter in () if _is_comment(line) else _DELIMITERS:
+            names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+            if any(name.casefold() in wanted for name in names):
+                table.delimiter, table.header = delimiter, names
+                _read_rows(table, lines)
                 return table
         table.preamble.append(line)
         table.has_remarks |= bool(line.strip(f'{_DELIMITERS} \n"')) and not _is_comment(line)
@@ -121,41 +124,37 @@ def read_table(path: Path, keys: Collection[str]) -> Table:
     return table
 
 
-def read_log_text(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        raise Error(f"Cannot read {shown(path)}: {error.strerror}.") from None
+def read_log_text(path: Path, content: bytes | None = None) -> str:
+    with reading(path), contextlib.suppress(FileNotFoundError):
+        content = path.read_bytes() if content is None else content
     # A power cut can leave zeros where the last rows were to go.
-    return decoded(content).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    return decoded((content or b"").replace(b"\0" * 4, b"")).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _is_comment(line: str) -> bool:
     return line.lstrip('" ').startswith("#") and "{" in line
 
 
-def _read_rows(table: Table, lines: Iterable[str], ends_a_line: bool) -> None:
-    width, line = len(table.header), len(table.preamble) + 1
-    unfinished, is_last_a_row = "", False
-    for text in lines:
-        line += 1
-        text, unfinished = unfinished + text, ""
-        if '"' not in text:
-            cells = text.split(table.delimiter)
-        elif text.count('"') % 2 and len(text) < 10_000:  # a cell with a line break
-            unfinished = text
-            continue
-        else:
-            cells = _quoted_cells(table, line, text)
-        if len(cells) == 1 and table.delimiter != "," and text.count(",") >= 2:
-            cells = text.split(",")
+def _read_rows(table: Table, lines: list[str]) -> None:
+    width, above, is_last_a_row = len(table.header), len(table.preamble) + 1, False
+    reader, line = (
+        csv.reader(itertools.islice(lines, above, None), delimiter=table.delimiter, skipinitialspace=True),
+        above,
+    )
+    for cells in reader:
+        first, line = line + 1, above + reader.line_num
+        if line == len(lines) and "".join(lines[first - 1 :]).count('"') % 2:
+            if lines[first - 1].endswith("\n"):
+                raise Error(f"{shown(table.path)}, line {first}: a quote is never closed.")
+            table.half_written_line = line
+            return
+        if len(cells) == 1 and table.delimiter != "," and cells[0].count(",") >= 2:
+            cells = cells[0].split(",")
             table.appended_lines.add(line)
         cells = [cell.strip() for cell in cells]
         is_last_a_row = any(map(is_number, cells)) and not cells[0].startswith("# ")
         if not is_last_a_row:
-            table.has_remarks |= any(cells) and text.endswith("\n")
+            table.has_remarks |= any(cells) and lines[line - 1].endswith("\n")
         elif any(cells[width:]):
             raise Error(
                 f"{shown(table.path)}, line {line}: the row has {len(cells)} cells, but the header has {width}. "
@@ -163,26 +162,10 @@ def _read_rows(table: Table, lines: Iterable[str], ends_a_line: bool) -> None:
             )
         else:
             table.rows[line] = cells[:width]
-    if "\n" in unfinished:
-        raise _open_quote(table, line, unfinished)
-    if unfinished:
-        table.half_written_line = line
-    elif is_last_a_row:
+    if is_last_a_row:
         # Some spreadsheets drop the blanks that end a row, so a short row counts as cut only if no other is as short.
         *others, last = map(len, table.rows.values())
         if last < min(others, default=width):
             table.half_written_line = table.rows.popitem()[0]
         else:
-            table.is_open_ended = not ends_a_line
-
-
-def _quoted_cells(table: Table, line: int, text: str) -> list[str]:
-    if text.count('"') % 2 == 0:
-        with contextlib.suppress(csv.Error):
-            return next(csv.reader([text], delimiter=table.delimiter, skipinitialspace=True))
-    raise _open_quote(table, line, text)
-
-
-def _open_quote(table: Table, last_line: int, text: str) -> Error:
-    first_line = last_line - text[:-1].count("\n")
-    return Error(f"{shown(table.path)}, line {first_line}: a quote is never closed.")
+            table.is_open_ended = not lines[-1].endswith("\n")
