@@ -1,5 +1,6 @@
 """``tf1rl plot``."""
 
+import contextlib
 import glob
 import os
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from tf1rl.cli.parsing import Parser
 from tf1rl.errors import Error, notify
-from tf1rl.system.files import absolute, shown, write_whole
+from tf1rl.system.files import absolute, reading, shown, working_folder, write_whole
 
 _FORMATS = ("png", "pdf", "csv", "html")
 _DEFAULT_OUT = "tf1rl-plot.png"
@@ -34,6 +35,9 @@ def main(arguments: Sequence[str], program: str) -> None:
     )
     add("--window", metavar="N", help="episodes to average (default: 100), or values of another metric (default: 1)")
     add("--steps", metavar="N", help="end all curves, and score them, at this step")
+    add(
+        "--step-column", metavar="KEY", help="the column that counts environment steps, in a table of any other program"
+    )
     options = parser.read(arguments)
 
     from tf1rl.experiments.plots.comparison import compare
@@ -43,10 +47,11 @@ def main(arguments: Sequence[str], program: str) -> None:
     window, until = (None if options[key] is None else read_count(key, options[key], 1) for key in ("window", "steps"))
     outs = {out: _format_of(out) for out in map(absolute, options["out"] or [_DEFAULT_OUT])}
     sources = [source for argument in options["paths"] for source in _sources(argument)]
-    comparison = compare(sources, Metric(options["metric"] or [RETURN], window), until)
+    comparison = compare(sources, Metric(options["metric"] or [RETURN], window, options["step_column"]), until)
     for note in comparison.notes:
         notify(note)
-    print(comparison.scores().as_text(), flush=True)
+    with contextlib.suppress(BrokenPipeError):  # the files matter more than a reader that has left
+        print(comparison.scores().as_text(), flush=True)
     notify(comparison.explanation)
     for out, file_format in outs.items():
         content = comparison.as_file(file_format)
@@ -65,7 +70,15 @@ def _sources(argument: str) -> list[tuple[str | None, Path]]:
         path = os.path.expanduser(pattern)
         # No shell expands a pattern after NAME=, and those of Windows expand none.
         if matches := [path] if os.path.exists(path) else sorted(glob.glob(path)):
-            return [(name.strip() or None, Path(os.path.abspath(match))) for match in matches]
+            return [
+                (
+                    name.strip() or None,
+                    Path(os.path.normpath(match if os.path.isabs(match) else working_folder() / match)),
+                )
+                for match in matches
+            ]
+    with reading(path := absolute(argument)), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # which names any other cause
     raise Error(f"There is no folder or file {argument}.")
 
 

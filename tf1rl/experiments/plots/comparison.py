@@ -16,6 +16,7 @@ from tf1rl.experiments.plots.figures import STEPS_LABEL, Chart, Panel, render
 from tf1rl.experiments.plots.finding import LoggedRun, find_runs, is_moved_aside
 from tf1rl.experiments.plots.grouping import Group, group_runs
 from tf1rl.experiments.plots.metrics import RETURN, Metric, NothingLogged, Reading, read_metric
+from tf1rl.experiments.plots.other_libraries import HER_SUCCESS, is_her_log
 from tf1rl.experiments.plots.statistics import CONFIDENCE, FEW_RUNS, RESAMPLES
 from tf1rl.system.files import shown
 
@@ -112,7 +113,9 @@ _METHOD = (
 def compare(sources: Sequence[tuple[str | None, Path]], metric: Metric, until: int | None = None) -> Comparison:
     """The runs under each path, as bands. A path may come with a name for its runs."""
     notes = Notes()
-    names = _named_runs(sources, notes)
+    names = _named_runs(sources, notes, metric.step_column)
+    if list(metric.names) == [RETURN] and names and all(map(_has_only_success_rates, names)):
+        metric = dataclasses.replace(metric, names=[HER_SUCCESS])
     readings = _readings(list(names), metric, until, notes)
     panels = {}
     for title, groups in group_runs({run: names[run] for run in readings}, notes.add).items():
@@ -126,19 +129,26 @@ def compare(sources: Sequence[tuple[str | None, Path]], metric: Metric, until: i
     return Comparison(metric, panels, readings, notes.lines())
 
 
-def _named_runs(sources: Sequence[tuple[str | None, Path]], notes: Notes) -> dict[LoggedRun, str | None]:
+def _named_runs(
+    sources: Sequence[tuple[str | None, Path]], notes: Notes, step_column: str | None
+) -> dict[LoggedRun, str | None]:
     found: dict[Path, tuple[LoggedRun, str | None]] = {}
     for name, path in sources:
         if name is None and len(sources) > 1 and is_moved_aside(path):  # the shell's * matches these too
             notes.add(path, "left out, because --fresh moved it aside.")
             continue
-        runs = find_runs(path, notes.add)
+        runs = find_runs(path, notes.add, step_column)
         if not runs:
-            notes.add(path, "it holds no monitor, progress or event files.")
+            notes.add(path, "it holds no monitor, progress or event files. --step-column finds other tables.")
         for run in runs:
             if name is not None or run.path.resolve() not in found:
                 found[run.path.resolve()] = run, name
     return dict(found.values())
+
+
+def _has_only_success_rates(run: LoggedRun) -> bool:
+    """HER logs no return, so plots of its logs alone show what it does log."""
+    return not run.monitors and not run.config and any(map(is_her_log, run.progress))
 
 
 def _readings(runs: Sequence[LoggedRun], metric: Metric, until: int | None, notes: Notes) -> dict[LoggedRun, Reading]:

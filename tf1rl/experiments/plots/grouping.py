@@ -23,6 +23,8 @@ _MOST_SETTINGS_IN_LABEL = 3
 _ENV_ID = re.compile(r"(?:MiniGrid-(?:[A-Za-z0-9]+-)*?)?[A-Z][A-Za-z0-9]+-v\d+")
 _SEED = re.compile(r"(?<![a-z0-9])((seed|run|trial)[-_= ]?\d+|s\d+)(?![a-z0-9])", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([-_T ]\d\d[-:]\d\d[-:]\d\d(-\d{6})?)?")
+# Ray Tune's ALGORITHM_ENV_ID_VARIANT_DATE. The variant is among the run's recorded settings.
+_TUNE_TRIAL = re.compile(r"([A-Za-z][A-Za-z0-9]*)_.*_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\w*")
 _NUMBERED = re.compile(r"(.*\D)[-_ ](\d{1,9})")
 
 
@@ -53,7 +55,7 @@ def group_runs(names: Mapping[LoggedRun, str | None], note: PathNote) -> dict[st
         groups = [
             group
             for (stem, env), runs in families.items()
-            for group in _split_by_settings(stem if env == versions[-1] else f"{stem} on {env}", env, runs)
+            for group in _split_by_settings(stem if env == versions[-1] else f"{stem} on {env}", env, runs, names)
         ]
         titled[", ".join(versions)] = sorted(groups, key=lambda group: _natural_order(group.label))
     return {title: titled[title] for title in sorted(titled, key=_natural_order)}
@@ -121,6 +123,10 @@ def _label_parts(run: LoggedRun, env: str) -> list[str]:
         parts[-1] = "" if log_kind(parts[-1]) == "events" else own_name
     elif parts[-1:] == ["tb"]:  # where baselines puts its events
         parts.pop()
+    elif run.params and (trial := _TUNE_TRIAL.fullmatch(parts[-1])):
+        parts[-1] = trial[1]
+    elif parts[-1:] == ["logs"] and run.dopamine:
+        parts.pop()
     if _SEED.search("/".join(parts[-2:])):  # folders that differ only in their dates may hold anything
         parts[-2:] = (_DATE.sub("", part) for part in parts[-2:])
     trimmed = (_SEED.sub("", part.replace(env, "")) for part in parts)
@@ -139,8 +145,10 @@ def _are_seeds(numbers: Collection[int]) -> bool:
     return len(numbers) > 1 and max(numbers) - min(numbers) == len(numbers) - 1
 
 
-def _split_by_settings(stem: str, env: str, runs: Sequence[LoggedRun]) -> list[Group]:
-    settings = {run: _grouping_settings(run) for run in runs}
+def _split_by_settings(
+    stem: str, env: str, runs: Sequence[LoggedRun], names: Mapping[LoggedRun, str | None]
+) -> list[Group]:
+    settings = {run: _grouping_settings(run) if run.config or not names[run] else {} for run in runs}
     keys = list(dict.fromkeys(key for entries in settings.values() for key in entries))
     differing = [key for key in keys if len({entries.get(key) for entries in settings.values()}) > 1]
     members = defaultdict(list)
@@ -156,9 +164,7 @@ def _split_by_settings(stem: str, env: str, runs: Sequence[LoggedRun]) -> list[G
 
 
 def _grouping_settings(run: LoggedRun) -> dict[str, str]:
-    if run.config is None:
-        return {}
-    entries = {"algorithm": run.config.algorithm, **run.config.settings}
+    entries = {"algorithm": run.config.algorithm, **run.config.settings} if run.config else run.params
     return {str(key): _value_text(value) for key, value in entries.items() if key not in NEUTRAL_SETTINGS}
 
 

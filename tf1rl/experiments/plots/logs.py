@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,12 @@ STEP_KEYS = (
     "TimestepsSoFar",  # ppo1 and trpo_mpi
     "total/steps",  # ddpg
     "TotalEnvInteracts",  # Spinning Up
+    "timesteps_total",  # RLlib
+    "num_env_steps_sampled_lifetime",  # RLlib from Ray 2.10 on
+    "Total steps",  # Coach
     "steps",  # deepq
 )
+COACH_LOG = re.compile(r"worker_(\d+)([._].*)?\.csv")
 
 
 @dataclass(frozen=True)
@@ -37,20 +42,22 @@ class Episodes:
 
 
 def log_kind(name: str) -> str | None:
-    """``monitor``, ``progress`` or ``events``, for the name of a log."""
+    """``monitor``, ``progress``, ``events`` or ``dopamine``, for the name of a log."""
     if name.startswith("."):  # such as the ._ files that macOS adds to archives
         return None
     if name.lower().endswith(("monitor.csv", "monitor.json")):
         return "monitor"
-    if name.lower() in ("progress.csv", "progress.txt", "progress.json"):
+    if name.lower() in ("progress.csv", "progress.txt", "progress.json") or COACH_LOG.fullmatch(name):
         return "progress"
+    if re.fullmatch(r"log_\d+", name):
+        return "dopamine"
     return "events" if ".tfevents." in name and not name.endswith(".profile-empty") else None
 
 
 def open_table(path: Path, keys: Collection[str], note: Note) -> Table:
     if path.stat().st_size > LARGEST_LOG:
         raise Error(f"{shown(path)} is larger than {LARGEST_LOG // 1_000_000} MB, the limit for a log of text.")
-    table = _read_json_lines(path) if path.suffix.lower() == ".json" else read_table(path, keys)
+    table = _read_json_lines(path) if path.suffix.lower() in (".json", ".jsonl") else read_table(path, keys)
     if table.half_written_line is not None:
         note(f"the last row of {path.name} is half-written, and is left out.")
     return table
@@ -131,6 +138,17 @@ def _monitor_header(text: str) -> tuple[float | None, str | None]:
     return float(started[1]) if started else None, env[1] if env else None
 
 
+def _flat(entries: dict[str, Any], depth: int = 3) -> dict[str, Any]:
+    """Nested keys as RLlib's tables spell them, with slashes."""
+    flat = {}
+    for key, value in entries.items():
+        if isinstance(value, dict) and depth and key != "config":
+            flat |= {f"{key}/{inner}": item for inner, item in _flat(value, depth - 1).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
 def _read_json_lines(path: Path) -> Table:
     table, records = Table(path), {}
     lines = read_log_text(path).split("\n")
@@ -144,7 +162,7 @@ def _read_json_lines(path: Path) -> Table:
         if "t_start" in entries:
             table.preamble.append(text)
         elif entries:
-            records[line] = entries
+            records[line] = _flat(entries)
     table.header = list(dict.fromkeys(key for entries in records.values() for key in entries))
     table.rows = {line: [str(entries.get(key, "")) for key in table.header] for line, entries in records.items()}
     return table

@@ -1,5 +1,6 @@
 """The same quantity from every library's logs: by default, the mean return of the last 100 training episodes."""
 
+import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +10,10 @@ import numpy as np
 from tf1rl.errors import Error, abridged, nearest
 from tf1rl.experiments.plots.curves import Curve, recent_means
 from tf1rl.experiments.plots.finding import LoggedRun
-from tf1rl.experiments.plots.logs import STEP_KEYS, Note, complete_numbers, open_table, read_monitors
+from tf1rl.experiments.plots.logs import COACH_LOG, STEP_KEYS, Note, complete_numbers, open_table, read_monitors
+from tf1rl.experiments.plots.other_libraries import HER_EPOCH, HER_SUCCESS, her_steps, read_dopamine
 from tf1rl.run_folder.logs.keys import EPISODES_KEY, EVAL_RETURN_KEY, RECENT_EPISODES, RETURN_KEY
-from tf1rl.run_folder.logs.tables import NoHeader
+from tf1rl.run_folder.logs.tables import NoHeader, Table
 from tf1rl.system.files import shown
 
 RETURN, EVAL = "return", "eval"
@@ -28,12 +30,24 @@ _MEAN_RETURNS = {
     "mean episode reward": 100,
     "rollout/return_history": 100,
     "mean_episode_reward": 40,  # acer
+    "episode_reward_mean": 100,  # RLlib
+    "ray/tune/episode_reward_mean": 100,
+    "env_runners/episode_return_mean": 100,
 }
 _TRPO_KEY = "meankl"
-_EPISODE_RETURNS = ("episode_reward",)  # stable-baselines' tag
+_EPISODE_RETURNS = ("episode_reward", "Training Reward", "train_episode_returns")  # stable-baselines, Coach, Dopamine
 _EPOCH_RETURN, _EPOCH_LENGTH = "AverageEpRet", "EpLen"  # Spinning Up
-_EVAL_RETURNS = (EVAL_RETURN_KEY, "AverageTestEpRet", "eval_eprewmean", "eval/return")
+_EVAL_RETURNS: tuple[str, ...] = (
+    EVAL_RETURN_KEY,
+    "AverageTestEpRet",
+    "eval_eprewmean",
+    "eval/return",
+    "Evaluation Reward",
+    "eval_average_return",
+)
+_EVAL_RETURNS += ("evaluation/episode_reward_mean", "ray/tune/evaluation/episode_reward_mean")
 _KEYS = {RETURN: (*_MEAN_RETURNS, *_EPISODE_RETURNS, _EPOCH_RETURN), EVAL: _EVAL_RETURNS}
+_EVENTS = "event files"
 _AUXILIARY_KEYS = (EPISODES_KEY, _EPOCH_LENGTH, _TRPO_KEY)
 
 
@@ -47,6 +61,12 @@ class Metric:
     """``return``, ``eval``, or keys in the logs. Each run gives the first that it has."""
     window: int | None = None
     """How many episodes, or values of another key, to average."""
+    step_column: str | None = None
+    """Where a table has it, it counts the environment steps."""
+
+    @property
+    def step_keys(self) -> Sequence[str]:
+        return (self.step_column, *STEP_KEYS) if self.step_column else STEP_KEYS
 
     @property
     def label(self) -> str:
@@ -82,7 +102,7 @@ def read_metric(run: LoggedRun, metric: Metric, note: Note) -> Reading:
     """A run's curve, which is never empty. ``note`` is told of whatever was left out or is not quite the quantity."""
     try:
         for name in metric.names:
-            for reading in _readings(run, name, metric.window, note):
+            for reading in _readings(run, name, metric, note):
                 if len(reading.curve.steps):
                     return reading
         raise NothingLogged(_reason_for_no_data(run, metric))
@@ -90,8 +110,9 @@ def read_metric(run: LoggedRun, metric: Metric, note: Note) -> Reading:
         raise Error(f"Cannot read {shown(Path(error.filename or run.path))}: {error.strerror}.") from None
 
 
-def _readings(run: LoggedRun, name: str, window: int | None, note: Note) -> Iterator[Reading]:
+def _readings(run: LoggedRun, name: str, metric: Metric, note: Note) -> Iterator[Reading]:
     """From the best source to the worst."""
+    window = metric.window
     # Monitors sit under the wrappers that clip rewards and end episodes on a lost life, so they have true returns.
     if name == RETURN and run.monitors and not (run.config and run.progress):
         episodes = read_monitors(run.monitors, note)
@@ -99,7 +120,7 @@ def _readings(run: LoggedRun, name: str, window: int | None, note: Note) -> Iter
         means = recent_means(episodes.returns, window or RECENT_EPISODES)
         yield Reading(Curve.through(episodes.steps, means), abridged([path.name for path in run.monitors], 2))
     keys = _KEYS.get(name, (name,))
-    for log in _logs(run, keys, note):
+    for log in _logs(run, keys, metric.step_keys, note):
         for key in (key for key in keys if key in log.points):
             steps, values = log.points[key]
             # Until the first episode ends, baselines logs NaN as their mean.
@@ -109,8 +130,8 @@ def _readings(run: LoggedRun, name: str, window: int | None, note: Note) -> Iter
                 values = _recent_returns(run, log, key, window or RECENT_EPISODES, note)
             elif window:
                 values = recent_means(values, window)
-            is_known = log.counts_environment_steps or name in _KEYS or run.config is not None
-            if not is_known:
+            is_known = log.counts_environment_steps or (log.name == _EVENTS and (name in _KEYS or bool(run.config)))
+            if not is_known and log.name == _EVENTS:
                 note(f"{key} is drawn over the event file's own steps, which may count episodes or updates.")
             yield Reading(Curve.through(steps, values), f"{key} in {log.name}", is_known)
 
@@ -130,9 +151,10 @@ def _recent_returns(run: LoggedRun, log: _Log, key: str, window: int, note: Note
         return values
     if run.config and EPISODES_KEY in log.points:
         means = recent_means(read_monitors(run.monitors, note).returns, window)
-        if len(means):
-            return Curve.through(np.arange(len(means)) + 1, means).at(log.interpolated(EPISODES_KEY, steps))
-    note(f"{key} is the mean of {logged_window} episodes, not of {window}, and there is no monitor file to redo it.")
+        episodes = log.interpolated(EPISODES_KEY, steps)
+        if len(means) >= max(1, np.nanmax(episodes, initial=0)):  # or it has lost rows, and the others would shift
+            return Curve.through(np.arange(len(means)) + 1, means).at(episodes)
+    note(f"{key} is the mean of {logged_window} episodes, not of {window}, and no whole monitor file can redo it.")
     return values
 
 
@@ -141,22 +163,52 @@ def _note_non_finite(values: np.ndarray, what: str, note: Note) -> None:
         note(f"NaN or infinite {what} are left out: {count:,} of {len(values):,}.")
 
 
-def _logs(run: LoggedRun, keys: Collection[str], note: Note) -> Iterator[_Log]:
+def _logs(run: LoggedRun, keys: Collection[str], step_keys: Sequence[str], note: Note) -> Iterator[_Log]:
+    if run.dopamine:
+        yield _Log(*read_dopamine(run.dopamine, note))
+    workers: dict[str, _Log] = {}
     for path in run.progress:
-        try:
-            yield _read_progress(path, keys, note)
-        except NoHeader:
-            continue
+        with contextlib.suppress(NoHeader):
+            log = _read_progress(path, keys, step_keys, note)
+            if worker := COACH_LOG.fullmatch(path.name):
+                if workers.setdefault(worker[1], log) is not log:
+                    note(f"{path.name} is left out, as its worker has another log. Name the file to draw it.")
+            else:
+                yield log
+    if workers:
+        yield _merged([*workers.values()], note)
     if run.events:
         yield _read_events(run.events, keys, note)
 
 
-def _read_progress(path: Path, keys: Collection[str], note: Note) -> _Log:
-    table, log = open_table(path, STEP_KEYS, note), _Log(path.name)
-    step_key = next((key for key in STEP_KEYS if table.place(key) is not None), None)
-    if step_key is None:
+def _merged(workers: Sequence[_Log], note: Note) -> _Log:
+    """Coach's workers each count their own steps."""
+    log = _Log(abridged([worker.name for worker in workers], 2))
+    for key in {key for worker in workers for key in worker.points}:
+        logged = [np.array(worker.points[key]) for worker in workers if len(worker.points.get(key, [()])[0])]
+        if logged:
+            steps, values = np.concatenate(logged, axis=1)
+            log.points[key] = np.sort(steps) * len(logged), values[np.argsort(steps, kind="stable")]
+            if len(workers) > 1 and key in _EVAL_RETURNS:
+                note("its evaluations are drawn over the steps that the evaluating worker counts.")
+                log.counts_environment_steps = False
+            elif len(logged) > 1:
+                note(f"its {len(logged)} workers are taken to have stepped at the same pace.")
+    return log
+
+
+def _open_progress(path: Path, step_keys: Sequence[str], note: Note) -> Table:
+    return open_table(path, [*step_keys, HER_SUCCESS], note)
+
+
+def _read_progress(path: Path, keys: Collection[str], step_keys: Sequence[str], note: Note) -> _Log:
+    table, log = _open_progress(path, step_keys, note), _Log(path.name)
+    if step_key := next((key for key in step_keys if table.place(key) is not None), None):
+        steps = complete_numbers(table, step_key, note)
+    elif {HER_EPOCH, HER_SUCCESS} <= set(table.header):
+        step_key, (steps, log.counts_environment_steps) = HER_EPOCH, her_steps(table, note)
+    else:
         return log
-    steps = complete_numbers(table, step_key, note)
     if stepless := [
         line for line, cell in zip(table.rows, table.cells(table.place(step_key) or 0), strict=True) if not cell
     ]:
@@ -176,7 +228,7 @@ def _read_progress(path: Path, keys: Collection[str], note: Note) -> _Log:
 def _read_events(paths: Sequence[Path], keys: Collection[str], note: Note) -> _Log:
     from tf1rl.experiments.plots.event_files import read_scalars  # slow to import, and most runs need none of it
 
-    log = _Log("event files", counts_environment_steps=False)
+    log = _Log(_EVENTS, counts_environment_steps=False)
     for path in paths:
         scalars = read_scalars(path, {*keys, *STEP_KEYS, *_AUXILIARY_KEYS}, note)
         # baselines' logger numbers its events 1, 2, 3, and logs the environment steps as one more scalar.
@@ -201,15 +253,21 @@ def _reason_for_no_data(run: LoggedRun, metric: Metric) -> str:
     known: list[str] = []
     for path in run.progress:
         try:
-            known += open_table(path, STEP_KEYS, lambda _: None).header
+            known += _open_progress(path, metric.step_keys, lambda _: None).header
         except NoHeader:
-            return f"{path.name} has no column of environment steps, such as total_timesteps."
+            if metric.step_column:
+                return f"{path.name} has no column {metric.step_column}."
+            return f"{path.name} has no column of environment steps, such as total_timesteps. --step-column names one."
+    if known and not {key.casefold() for key in known} & {key.casefold() for key in (*metric.step_keys, HER_SUCCESS)}:
+        return f"{run.progress[0].name} has no steps. --step-column can name one of: {abridged(known)}."
+    if run.dopamine:
+        known += read_dopamine(run.dopamine, lambda _: None)[1]
     if run.events and not known:
         from tf1rl.experiments.plots.event_files import first_tags
 
         known = sorted({tag for path in run.events for tag in first_tags(path)})
     if not known or any(key in known for name in metric.names for key in _KEYS.get(name, (name,))):
         return f"no {wanted} has been logged."
-    likely = sorted(known, key=lambda key: not any(word in key.lower() for word in ("rew", "ret", "score")))
+    likely = sorted(known, key=lambda key: not any(word in key.lower() for word in ("rew", "ret", "score", "success")))
     guess = "" if metric.names[0] in _KEYS else nearest(metric.names[0], known)
     return f"the logs have no {wanted}.{guess or f' --metric can name one of: {abridged(likely)}.'}"
