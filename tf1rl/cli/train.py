@@ -63,7 +63,9 @@ def train(algorithm: str, arguments: Sequence[str], program: str) -> None:
         options["save_path"] = _default_folder(agent_class.__name__, label, seed)
 
     from tf1rl.agents.agent import parts_of  # which loads TensorFlow
+    from tf1rl.system.devices import make_gpu_repeatable
 
+    make_gpu_repeatable()
     with agent_class(env, **options) as agent:
         agent.learn()
         episodes = agent.settings.eval_episodes if parts_of(agent).setup.source.is_atari else FINAL_EPISODES

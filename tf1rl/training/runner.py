@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 
 from tf1rl.errors import Error, FolderLost, RunFailed, notify
 from tf1rl.layout import CURVE_FILE
+from tf1rl.system.devices import device_in_use
 from tf1rl.system.files import shown
 from tf1rl.system.machine import in_units
 from tf1rl.system.settings import declared
@@ -138,7 +139,7 @@ class Runner:
             )
         if not quiet:
             config = self._run.config
-            facts = [f"preset {config.preset or 'none'}", f"seed {settings.seed}"]
+            facts = [f"preset {config.preset or 'none'}", f"seed {settings.seed}", f"on {device_in_use()}"]
             if self._loop.replay is not None:
                 facts.append(f"replay of up to {in_units(self._loop.replay.nbytes)}")
             notify(f"training {config.algorithm} on {config.env} ({', '.join(facts)}).")
