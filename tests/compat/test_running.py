@@ -1,11 +1,14 @@
 """``tf1rl run``: how a script is started, and who sees the stand-ins."""
 
 import json
+import os
+import signal
 
 import numpy as np
+import psutil
 import pytest
 from helpers import ROOT, snapshot
-from processes import run_python
+from processes import run_python, running, start_python, wait_until
 
 from tf1rl import cli
 
@@ -174,3 +177,32 @@ def test_the_stand_in_passes_on_other_errors_of_numpy():
     assert names.array([[1], [2, 3]]).dtype == object
     with pytest.raises(ValueError, match="cannot reshape"):
         names.reshape(np.zeros(3), [2])
+
+
+AS_ON_WINDOWS = """
+import os, sys
+from tf1rl.cli.run import _run_as_child
+sys.exit(_run_as_child([sys.executable, "-c", sys.argv[1]], dict(os.environ)))
+"""
+SAVES_SLOWLY = """
+import time
+try:
+    print("training", flush=True)
+    time.sleep(100)
+except KeyboardInterrupt:
+    time.sleep(0.6)
+    print("saved")
+    raise SystemExit(7)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="stands in for Windows' console with a process group")
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_without_exec_a_script_may_save_on_ctrl_c_but_ends_with_a_killed_command(is_killed, tmp_path):
+    options = {"start": start_python, "start_new_session": True}
+    with running("-c", AS_ON_WINDOWS, SAVES_SLOWLY, cwd=tmp_path, **options) as command:
+        assert command.stdout.readline() == "training\n"
+        wait_until(lambda: len(psutil.Process(command.pid).children()) == 1, command)  # its guard has started
+        command.kill() if is_killed else os.killpg(command.pid, signal.SIGINT)
+        printed = command.communicate(timeout=30)[0]  # which waits for the script to close its output
+    assert (printed, command.returncode) == (("", -9) if is_killed else ("saved\n", 7))

@@ -1,6 +1,8 @@
 """Real processes, real signals and a real notebook kernel."""
 
+import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -8,8 +10,10 @@ import time
 
 import numpy as np
 import pytest
-from helpers import EXAMPLE, ROOT, as_flags, assert_same_run, newest_step, small_settings, snapshot
+from helpers import EXAMPLE, ROOT, as_flags, assert_same_run, newest_step, small, small_settings, snapshot
 from processes import run_forked, running, start_python, wait_until
+from simulators import left_running
+from toy_envs import Constant
 
 import tf1rl
 from algos import DQN
@@ -134,6 +138,49 @@ def test_an_environment_that_kills_the_process_is_located(tmp_path):
     assert "Aborted" in said
     assert "toy_envs.py" in said
     assert tf1rl.load(tmp_path / "run").variables["global_step"] == 100
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [(lambda: time.sleep(100), "had not answered"), (lambda: os.write(-1, b"step"), "step() failed with OSError")],
+    ids=["it hangs", "the signal has ended its simulator"],
+)
+def test_a_signal_takes_effect_although_the_last_step_is_never_made(fault, said, tmp_path, capsys, monkeypatch):
+    class Signalled(Constant):
+        def reward(self, action):
+            signal.raise_signal(signal.SIGTERM)
+            fault()
+
+    monkeypatch.setattr("tf1rl.training.interrupts.SECONDS_FOR_LAST_STEP", 0.05)
+    with small(DQN, Signalled, tmp_path, xla=False) as agent, pytest.raises(SystemExit, match="143"):
+        agent.learn(10)
+    assert re.search(f"stopped by SIGTERM without saving.*{re.escape(said)}", capsys.readouterr().err)
+    assert newest_step(tmp_path) == 0
+
+
+@posix_only
+def test_a_signal_waits_for_all_but_an_environment(tmp_path, monkeypatch, empty_curves):
+    class Signalled(Constant):
+        def reward(self, action):
+            signal.raise_signal(signal.SIGTERM)
+            return 1.0
+
+    monkeypatch.setattr("tf1rl.training.interrupts.SECONDS_FOR_LAST_STEP", 0.2)
+    with small(DQN, Signalled, tmp_path, xla=False) as agent, pytest.raises(SystemExit, match="143"):
+        agent.learn(10, callback=lambda agent: time.sleep(0.5))
+    assert newest_step(tmp_path) == 1
+
+
+@posix_only
+def test_an_environments_processes_end_with_a_command_that_is_killed(tmp_path):
+    keywords = json.dumps({"notes": str(tmp_path), "kinds": ["program", "fork"], "fault": "hang"})
+    arguments = command("dqn", env="simulators:Simulated", env_kwargs=keywords, save_path="run")
+    with running("-m", "tf1rl", *arguments, cwd=tmp_path) as process:
+        wait_until((tmp_path / "fault").exists, process)
+        time.sleep(3)  # a guard sees them within a quarter of its own age
+        process.kill()
+        assert left_running(tmp_path, seconds=10) == []
 
 
 def test_a_fault_exits_with_status_1_and_the_environments_lines(tmp_path, capsys):

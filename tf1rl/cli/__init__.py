@@ -3,6 +3,7 @@
 import faulthandler
 import importlib
 import io
+import os
 import signal
 import sys
 import traceback
@@ -25,13 +26,24 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None and sys.argv[1:2] in (["train"], ["eval"]):
+        _guard_own_code()
     return _exit_status(lambda: _dispatch(sys.argv[1:] if arguments is None else arguments))
 
 
 def run_script(algorithm: str) -> int:
     """What the ``run_*.py`` scripts do."""
     program = f"python {Path(sys.argv[0]).name}"
+    _guard_own_code()
     return _exit_status(lambda: importlib.import_module("tf1rl.cli.train").train(algorithm, sys.argv[1:], program))
+
+
+def _guard_own_code() -> None:
+    """Where the command may name the user's code, what that starts ends with this process, even on ``kill -9``."""
+    if any(":" in word or word.startswith("--config") for word in sys.argv[1:]):
+        from tf1rl.system.processes import start_guard
+
+        start_guard(os.getpid())
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

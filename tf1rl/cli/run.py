@@ -9,7 +9,9 @@ from pathlib import Path
 from tf1rl.compat import importing, notebook, options
 from tf1rl.compat.python import empty_lists
 from tf1rl.errors import Error, RunFailed, nearest, printable
+from tf1rl.system import signals
 from tf1rl.system.files import absolute, shown
+from tf1rl.system.processes import start_guard
 
 _SWITCHES = "--check", "--plain-session"
 _HELP = """\
@@ -68,7 +70,14 @@ def _exec_python(changes: dict[str, str], *arguments: str) -> None:
     command, variables = [sys.executable, *arguments], os.environ | changes
     if os.name != "nt":
         os.execve(sys.executable, command, variables)
-    sys.exit(subprocess.call(command, env=variables))
+    sys.exit(_run_as_child(command, variables))
+
+
+def _run_as_child(command: Sequence[str], variables: dict[str, str]) -> int:
+    """Windows has no exec. Its console sends Ctrl-C to the script too, which may take its time to save."""
+    with signals.left_to_others(), subprocess.Popen(command, env=variables) as script:
+        start_guard(script.pid, owner=os.getpid(), seconds=0, spares_leftovers=True)
+        return script.wait()
 
 
 def _check(script: Path | str, arguments: Sequence[str], variables: dict[str, str]) -> None:

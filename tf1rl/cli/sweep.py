@@ -82,12 +82,13 @@ def add_running_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--jobs", metavar="N", help="runs at a time (default: as many as the cores and the memory hold)")
     add("--ray", metavar="ADDRESS", help="train on this Ray cluster: HOST:PORT, or auto on one of its nodes")
+    add("--gpus", metavar="SHARE", help="with --ray, the share of a GPU that each run reserves, up to 1 (default: 0)")
     add("--index", metavar="I", help="only the run of this number, from 0, as in a Slurm job array")
 
 
 def take_running_flags(flags: dict[str, Any]) -> dict[str, Any]:
     """Remove the flags of ``add_running_flags``, and return them as keywords for ``run_sweep``."""
-    return {name: flags.pop(name, None) for name in ("jobs", "ray", "index")}
+    return {name: flags.pop(name, None) for name in ("jobs", "ray", "gpus", "index")}
 
 
 def require_finished(outcomes: Sequence[Outcome]) -> None:

@@ -1,13 +1,23 @@
 """Holding back Ctrl-C and SIGTERM until training is between two steps, where it can save."""
 
 import signal
+import sys
 import threading
 import time
 from types import FrameType
-from typing import Any
 
+from tf1rl.errors import EnvironmentFailed, notify
+from tf1rl.system.signals import handled_by, signal_main_thread
+
+SECONDS_FOR_LAST_STEP = 30
+"""How long a signal waits for an environment."""
 # Tools such as `timeout` deliver one signal twice, and people tap twice.
 _DEBOUNCE_SECONDS = 1.0
+_CALLERS_OF_ENVIRONMENTS = ("tf1rl.training.collector", "tf1rl.play.evaluation")
+
+
+class _EnvironmentHangs(BaseException):
+    """Not an ``Exception``, which an environment that retries would catch."""
 
 
 class HeldSignals:
@@ -16,22 +26,24 @@ class HeldSignals:
     def __init__(self) -> None:
         self.received: int | None = None
         self._received_at = 0.0
-        self._earlier_handlers: dict[int, Any] = {}
+        self._environment_hangs = False
+        self._timer: threading.Timer | None = None
+        self._handling = handled_by(self._hold)
 
     def __enter__(self) -> "HeldSignals":
-        if threading.current_thread() is threading.main_thread():  # only it may handle signals
-            for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-                if (number := getattr(signal, name, None)) is None:
-                    continue
-                earlier = signal.getsignal(number)
-                if earlier is not None and not (name == "SIGHUP" and earlier == signal.SIG_IGN):  # as under nohup
-                    self._earlier_handlers[number] = signal.signal(number, self._hold)
+        self._earlier_handlers = self._handling.__enter__()
         return self
 
-    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
-        for number, handler in self._earlier_handlers.items():
-            signal.signal(number, handler)
-        if self.received is None or error_type is not None:
+    def __exit__(self, error_type: object, error: BaseException | None, details: object) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._handling.__exit__(None, None, None)
+        if self.received is None:
+            return
+        # A signal to a whole job ends an environment's simulator too. The job has still been stopped, and not failed.
+        if isinstance(error, EnvironmentFailed | _EnvironmentHangs):
+            notify(f"stopped by {signal.Signals(self.received).name} without saving. {error}")
+        elif error is not None:
             return
         if callable(handler := self._earlier_handlers[self.received]):
             handler(self.received, None)
@@ -40,5 +52,23 @@ class HeldSignals:
     def _hold(self, number: int, frame: FrameType | None) -> None:
         if self.received is None:
             self.received, self._received_at = number, time.monotonic()
+            if call := _call_to_environment(frame):
+                self._timer = threading.Timer(SECONDS_FOR_LAST_STEP, self._interrupt_if_in, [call, number])
+                self._timer.start()
+        elif self._environment_hangs:
+            raise _EnvironmentHangs(f"The environment had not answered {SECONDS_FOR_LAST_STEP} s later.")
         elif number == signal.SIGINT and time.monotonic() - self._received_at > _DEBOUNCE_SECONDS:
-            raise KeyboardInterrupt  # the way out of an environment that hangs
+            raise KeyboardInterrupt  # the way out for one who will not wait
+
+    def _interrupt_if_in(self, call: FrameType, number: int) -> None:
+        """An update or a save may take as long as it needs. Only a single call to the environment may not."""
+        frame = sys._current_frames().get(threading.main_thread().ident or 0)  # noqa: SLF001
+        if _call_to_environment(frame) is call:
+            self._environment_hangs = True
+            signal_main_thread(number)
+
+
+def _call_to_environment(frame: FrameType | None) -> FrameType | None:
+    while frame is not None and frame.f_globals.get("__name__") not in _CALLERS_OF_ENVIRONMENTS:
+        frame = frame.f_back
+    return frame

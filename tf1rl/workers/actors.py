@@ -2,18 +2,21 @@
 
 import contextlib
 import logging
+import math
 import pickle
 import re
 import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from tf1rl.envs.making import Env
 from tf1rl.errors import Error, RunFailed, missing_extra, notify
+from tf1rl.system.machine import in_units
 from tf1rl.system.version import VERSION
 from tf1rl.workers import connections
 from tf1rl.workers.env_workers import EnvServer, WorkerFailure, Workers, serialized
@@ -21,6 +24,7 @@ from tf1rl.workers.own_code import OwnCode
 
 SECONDS_BEFORE_WAIT_NOTICE = 20
 _SECONDS_TO_CONNECT = _SECONDS_TO_CLOSE = 10
+_HOW_TO_START = "Start one with `ray get-auth-token --generate`, and then `ray start --head --disable-usage-stats`."
 _ADDRESS = re.compile(r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})")
 
 
@@ -38,9 +42,16 @@ class Cluster:
             self._connect(str(address).strip())
         self._actor_class = ray.remote(_worker_class())
 
-    def start(self, server: object, cpus: int = 1) -> "Actor":
-        """Ray starts it once a node has the CPUs free. Its first ``receive`` returns when it is ready."""
-        return Actor(self._ray, self._actor_class.options(num_cpus=cpus).remote(), self._code, serialized(server))
+    def start(self, server: object, cpus: int = 1, gpus: float = 0, memory: int | None = None) -> "Actor":
+        """Ray starts it once a node has all that free. Its first ``receive`` returns when it is ready."""
+        handle = self._actor_class.options(num_cpus=cpus, num_gpus=gpus, memory=memory).remote()
+        return Actor(self._ray, handle, self._code, serialized(server))
+
+    def most_memory(self, cpus: int, gpus: float) -> float:
+        """The most that an actor with these needs can reserve. Infinite while no node suits it."""
+        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        suitable = [node for node in nodes if node.get("CPU", 0) >= cpus and node.get("GPU", 0) >= gpus]
+        return max((node.get("memory", 0) for node in suitable), default=math.inf)
 
     def workers(self, make: Callable[[], Env], n_envs: int, count: int) -> Workers:
         """Environments in actors, once all of them have started."""
@@ -74,11 +85,18 @@ class Cluster:
         self._ray.wait(list(pending), timeout=seconds)
         return [pending[result] for result in self._ray.wait(list(pending), num_returns=len(pending), timeout=0)[0]]
 
-    def explain_wait(self, cpus: int) -> None:
-        free, total = (int(of().get("CPU", 0)) for of in (self._ray.available_resources, self._ray.cluster_resources))
-        notify(
-            f"waiting for Ray to start workers on {cpus} CPU{'s' * (cpus > 1)}. The cluster has {total}, {free} free."
-        )
+    def explain_wait(self, cpus: int, gpus: float = 0, memory: int = 0) -> None:
+        needs = {"CPU": cpus, "GPU": gpus, "memory": memory}
+
+        def listed(amounts: Mapping[str, float]) -> str:
+            return ", ".join(
+                in_units(int(amounts.get(name, 0))) if name == "memory" else f"{amounts.get(name, 0):g} {name}"
+                for name in needs
+                if needs[name]
+            )
+
+        free, total = listed(self._ray.available_resources()), listed(self._ray.cluster_resources())
+        notify(f"waiting for Ray to find {listed(needs)} for workers. The cluster has {total}, and free are {free}.")
 
     def _connect(self, address: str) -> None:
         if address != "auto":
@@ -100,15 +118,14 @@ class Actor:
         self._ray, self._handle = ray, handle
         self.pending = handle.open.remote(VERSION, code, server)
         self.is_open = self.is_closing = False
-        self._connection: connections.Connection | None = None
+        self._connection: Connection | None = None
 
     def connect_directly(self) -> bool:
         """Talk directly from now on, if the network lets us. ``Cluster.ready`` does not see such answers."""
         self.pending = self._handle.listen.remote()
         if not (endpoints := self.receive()):
             return False
-        serving = self._handle.serve.remote()
-        self._connection = connections.connect(endpoints[0], lambda: not self._ray.wait([serving], timeout=0)[0])
+        self._connection = connections.connect(endpoints[0], self._handle.serve.remote().future())
         return self._connection is not None
 
     def send(self, requests: list[Any]) -> None:
@@ -116,14 +133,14 @@ class Actor:
             self.pending = self._handle.answer.remote(pickle.dumps(requests))  # Ray passes bytes fastest
             return
         with contextlib.suppress(OSError):  # receive says why
-            self._connection.send(pickle.dumps(requests))
+            self._connection.send_bytes(pickle.dumps(requests))
 
     def receive(self) -> list[Any]:
         if self._connection is not None:
             try:
-                return pickle.loads(self._connection.receive())
-            except OSError as error:
-                raise WorkerFailure(f"its Ray actor was lost ({error})") from None
+                return pickle.loads(self._connection.recv_bytes())
+            except (EOFError, OSError):
+                raise WorkerFailure("its Ray actor was lost") from None
         pending, self.pending = self.pending, None
         try:
             answer = self._ray.get(pending)
@@ -161,7 +178,7 @@ def _require_listening(address: str) -> None:
         socket.create_connection((match[1], int(match[2])), _SECONDS_TO_CONNECT).close()
     except (OSError, OverflowError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise Error(f"No Ray cluster answers at {address} ({cause}). Start one with: ray start --head") from None
+        raise Error(f"No Ray cluster answers at {address} ({cause}). {_HOW_TO_START}") from None
 
 
 def _worker_class() -> type:
@@ -169,12 +186,17 @@ def _worker_class() -> type:
 
     class Tf1rlWorker:
         def open(self, version: str, code: bytes, server: bytes) -> None:
+            import os
             import tempfile
 
             from tf1rl.system import version as installed
 
             if version != installed.VERSION:
                 raise RuntimeError(f"its node has tf1rl {installed.VERSION}, not {version}")
+
+            from tf1rl.system.processes import start_guard
+
+            start_guard(os.getpid())
             self._scratch = tempfile.TemporaryDirectory(prefix="tf1rl-", ignore_cleanup_errors=True)
             pickle.loads(code).install(Path(self._scratch.name))
             self._server = pickle.loads(server)

@@ -1,61 +1,30 @@
-"""A direct connection to a Ray actor. A call through Ray costs milliseconds, which a step would pay for each actor."""
+"""A direct connection to a Ray actor. A call through Ray costs milliseconds, which a step would pay for each actor.
+
+``multiprocessing.connection`` frames the messages and authenticates both sides. The sockets are made here, since its
+``Listener`` and ``Client`` have no timeouts and no IPv6, and leave Nagle's algorithm on.
+"""
 
 import contextlib
-import hmac
 import secrets
 import socket
-import struct
+import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from concurrent.futures import Future
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Connection, answer_challenge, deliver_challenge
+from typing import Any, NamedTuple
 
-_LENGTH = struct.Struct("!Q")
-_SECONDS_FOR_HANDSHAKE, _SECONDS_BETWEEN_CHECKS = 5, 1
-_PASSWORD_BYTES = 32
+from tf1rl.system.processes import kept_from_forks
+
+_SECONDS_FOR_HANDSHAKE = 5
+_FAILURES = OSError, EOFError, AuthenticationError, AssertionError  # the last for a peer that sends no challenge
 
 
 class Endpoint(NamedTuple):
-    """It is sent through Ray. Each side authenticates with its password before anything is unpickled."""
+    """It is sent through Ray."""
 
-    host: str
-    port: int
-    client_password: bytes
-    server_password: bytes
-
-
-class Connection:
-    """Length-prefixed messages. ``is_peer_alive`` is called on each timeout, as a lost machine closes no socket."""
-
-    def __init__(self, sock: socket.socket, is_peer_alive: Callable[[], bool] | None = None) -> None:
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        sock.settimeout(_SECONDS_BETWEEN_CHECKS if is_peer_alive else None)
-        self._socket, self._is_peer_alive = sock, is_peer_alive
-
-    def send(self, message: bytes) -> None:
-        rest = memoryview(_LENGTH.pack(len(message)) + message)
-        while rest:
-            rest = rest[self._retry_while_alive(self._socket.send, rest) :]
-
-    def receive(self) -> bytes:
-        return self._read(*_LENGTH.unpack(self._read(_LENGTH.size)))
-
-    def close(self) -> None:
-        self._socket.close()
-
-    def _read(self, size: int) -> bytes:
-        rest = memoryview(message := bytearray(size))
-        while rest:
-            rest = rest[self._retry_while_alive(self._socket.recv_into, rest) :]
-        return bytes(message)
-
-    def _retry_while_alive(self, transfer: Callable[[memoryview], int], buffer: memoryview) -> int:
-        while True:
-            try:
-                if count := transfer(buffer):
-                    return count
-                raise ConnectionError("the connection was closed")
-            except TimeoutError:
-                if self._is_peer_alive is None or not self._is_peer_alive():
-                    raise
+    address: tuple[str, int]
+    authkey: bytes
 
 
 class Listener:
@@ -63,37 +32,43 @@ class Listener:
 
     def __init__(self, host: str) -> None:
         self._socket = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        passwords = (secrets.token_bytes(_PASSWORD_BYTES) for _ in range(2))
-        self.endpoint = Endpoint(host, self._socket.getsockname()[1], *passwords)
+        self._socket.settimeout(_SECONDS_FOR_HANDSHAKE)
+        self.endpoint = Endpoint(self._socket.getsockname()[:2], secrets.token_bytes(32))
 
     def serve(self, answer: Callable[[bytes], bytes]) -> None:
-        """Answer until the client disconnects. If none connects, or its password is wrong, it only closes."""
-        with contextlib.suppress(OSError):
+        """Answer until the client disconnects. If none connects, or its key is wrong, it only closes."""
+        with contextlib.suppress(*_FAILURES):
             with self._socket:
-                self._socket.settimeout(_SECONDS_FOR_HANDSHAKE)
                 sock = self._socket.accept()[0]
-            with sock:
-                _require_password(sock, self.endpoint.client_password)
-                sock.sendall(self.endpoint.server_password)
-                connection = Connection(sock)
+            with _authenticated(sock, self.endpoint.authkey, deliver_challenge, answer_challenge) as connection:
                 while True:
-                    connection.send(answer(connection.receive()))
+                    connection.send_bytes(answer(connection.recv_bytes()))
 
 
-def connect(endpoint: Endpoint, is_peer_alive: Callable[[], bool]) -> Connection | None:
-    """None if the listener cannot be reached, as through a firewall."""
-    with contextlib.suppress(OSError), contextlib.ExitStack() as on_failure:
-        address = endpoint.host, endpoint.port
-        sock = on_failure.enter_context(socket.create_connection(address, _SECONDS_FOR_HANDSHAKE))
-        sock.sendall(endpoint.client_password)
-        _require_password(sock, endpoint.server_password)
-        on_failure.pop_all()
-        return Connection(sock, is_peer_alive)
+def connect(endpoint: Endpoint, serving: Future[Any]) -> Connection | None:
+    """None if the listener cannot be reached, as through a firewall. The end of ``serving`` ends any wait for it."""
+    with contextlib.suppress(*_FAILURES):
+        sock = socket.create_connection(endpoint.address, _SECONDS_FOR_HANDSHAKE)
+        connection = _authenticated(sock, endpoint.authkey, answer_challenge, deliver_challenge)
+        serving.add_done_callback(lambda _: _shut_down(connection))  # a lost machine closes no socket
+        return connection
     return None
 
 
-def _require_password(sock: socket.socket, password: bytes) -> None:
-    sock.settimeout(_SECONDS_FOR_HANDSHAKE)
-    with sock.makefile("rb", buffering=len(password)) as file:
-        if not hmac.compare_digest(file.read(len(password)), password):
-            raise ConnectionError("wrong password")
+def _authenticated(sock: socket.socket, authkey: bytes, *steps: Callable[[Connection, bytes], None]) -> Connection:
+    sock.setblocking(True)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    connection = kept_from_forks(Connection(sock.detach()))
+    (timeout := threading.Timer(_SECONDS_FOR_HANDSHAKE, _shut_down, [connection])).start()
+    try:
+        for step in steps:
+            step(connection, authkey)
+    finally:
+        timeout.cancel()
+    return connection
+
+
+def _shut_down(connection: Connection) -> None:
+    """Unlike ``close``, this wakes a thread that waits on the connection."""
+    with contextlib.suppress(OSError), socket.socket(fileno=socket.dup(connection.fileno())) as sock:
+        sock.shutdown(socket.SHUT_RDWR)

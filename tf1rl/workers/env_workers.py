@@ -1,11 +1,11 @@
 """Environments that step in other processes, for simulators that take longer than a message does."""
 
 import contextlib
+import faulthandler
 import os
 import pickle
-import signal
 import subprocess
-import sys
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -13,11 +13,11 @@ from typing import Any, Protocol
 
 from tf1rl.envs.making import Env
 from tf1rl.errors import Error
+from tf1rl.system import signals
+from tf1rl.system.processes import SECONDS_TO_CLOSE, ProcessTree, kept_from_forks, python_command, start_guard
 
 Request = tuple[int, str, Any]
 """An environment's index within its worker, ``step`` or ``reset``, and the action or the seed."""
-
-_SECONDS_TO_CLOSE = 5
 
 
 class WorkerFailure(Exception):
@@ -123,20 +123,20 @@ class Workers:
 
 
 class Process:
-    """A worker on this machine. Unlike ``multiprocessing``, it does not import the user's main script again.
+    """A worker on this machine. Neither it nor anything that it starts outlives ``close``, or this process.
 
     ``server`` is an ``EnvServer``, or anything else with its ``answer`` and ``close``.
     """
 
-    def __init__(self, server: object) -> None:
+    def __init__(self, server: object, seconds_to_close: float = SECONDS_TO_CLOSE) -> None:
         message = serialized(server)
-        program = f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; import {__name__} as workers; workers.serve()"
+        self._owner, self._seconds_to_close = os.getpid(), seconds_to_close
+        command = python_command(serve, self._owner, seconds_to_close)
         # In a session of its own, Ctrl-C does not reach it, and so the current step can be finished and saved.
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-        )
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        self._tree = ProcessTree(self._process.pid, is_leader=True)
         assert self._process.stdin is not None and self._process.stdout is not None
-        self._requests, self._answers = self._process.stdin, self._process.stdout
+        self._requests, self._answers = kept_from_forks(self._process.stdin), kept_from_forks(self._process.stdout)
         self._write(message)
 
     def send(self, requests: list[Any]) -> None:
@@ -146,20 +146,26 @@ class Process:
         try:
             return list(pickle.load(self._answers))
         except (EOFError, pickle.UnpicklingError):
-            raise WorkerFailure(f"its process ended with status {self._process.wait()}") from None
+            raise WorkerFailure(f"its process ended with status {self._end(self._seconds_to_close)}") from None
 
     def close(self, wait: bool = True) -> None:
+        if os.getpid() != self._owner:  # a fork that leaves the agent's `with` block
+            return
+        self._tree.scan()
         for pipe in (self._requests, self._answers):
             with contextlib.suppress(OSError):
                 pipe.close()
-        try:
-            self._process.wait(_SECONDS_TO_CLOSE if wait else 0)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        self._end(self._seconds_to_close if wait else 0)
+
+    def _end(self, seconds: float) -> int:
+        deadline = time.monotonic() + seconds
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        self._tree.end(deadline - time.monotonic())
+        return self._process.wait()
 
     def _write(self, message: bytes) -> None:
-        with contextlib.suppress(BrokenPipeError):  # receive says why
+        with contextlib.suppress(OSError):  # receive says why. A dead reader gives EPIPE, and on Windows EINVAL
             self._requests.write(message)
             self._requests.flush()
 
@@ -173,13 +179,19 @@ def serialized(server: object) -> bytes:
         raise Error(f"This environment cannot be sent to a worker ({error}). Set env_workers=0.") from None
 
 
-def serve() -> None:
-    """A worker process's main loop, which ends with its parent's pipe."""
-    for number in (signal.SIGINT, signal.SIGTERM):  # a cluster sends these to every process of a job
-        signal.signal(number, signal.SIG_IGN)
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what an environment prints must stay out of the answers
-    with contextlib.suppress(EOFError, BrokenPipeError), contextlib.closing(pickle.load(requests)) as server:
-        while True:
-            pickle.dump(server.answer(pickle.load(requests)), answers)
-            answers.flush()
+def serve(owner: int, seconds_to_close: float) -> None:
+    """A worker process's main loop, which ends with its owner's pipe."""
+    requests, answers = kept_from_forks(os.fdopen(os.dup(0), "rb")), kept_from_forks(os.fdopen(os.dup(1), "wb"))
+    # An environment, and any program that it starts, must neither read the requests nor print into the answers.
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    faulthandler.enable()
+    with signals.left_to_others():
+        start_guard(os.getpid(), owner=owner, is_leader=True, seconds=seconds_to_close)
+        with contextlib.suppress(EOFError), contextlib.closing(pickle.load(requests)) as server:
+            while True:
+                answer = pickle.dumps(server.answer(pickle.load(requests)))
+                with contextlib.suppress(OSError):  # an owner that no longer listens may have left a last request
+                    answers.write(answer)
+                    answers.flush()

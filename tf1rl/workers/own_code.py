@@ -1,6 +1,7 @@
 """Copying a user's own modules from the driver to a Ray node, which has only tf1rl and its libraries installed."""
 
 import os
+import posixpath
 import site
 import sys
 import sysconfig
@@ -61,9 +62,15 @@ class OwnCode:
 def relative_reference(reference: str) -> str:
     """``file.py:name`` with a path relative to the working folder, which holds in a copy too."""
     source, colon, name = reference.rpartition(":")
-    if not source.endswith(".py") or (relative := os.path.relpath(absolute(source))) == os.path.normpath(source):
+    if not source.endswith(".py"):
         return reference
-    return f"{relative}{colon}{name}"
+    try:
+        relative = PurePath(os.path.relpath(absolute(source))).as_posix()  # a Windows driver may have Linux nodes
+    except ValueError:
+        raise Error(
+            f"Ray's workers cannot be sent {source}, which is on another drive than the working folder."
+        ) from None
+    return reference if relative == posixpath.normpath(source) else f"{relative}{colon}{name}"
 
 
 def _own_modules() -> Iterator[tuple[str, Path]]:

@@ -1,20 +1,29 @@
 """A real cluster of two nodes, on the loopback address."""
 
 import contextlib
+import json
 import os
+import re
 import signal
 import socket
 import sys
+import time
+from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 from helpers import SMALL, as_flags, assert_same_run, newest_step
-from processes import run_forked, run_python, start_python, wait_until
+from processes import run_forked, run_python, running, start_python, wait_until
+from simulators import left_running
 from sweep_helpers import BrakedSweep, alone
 
 from algos import PPO
 from benchmarks.ray_cluster import loopback_cluster
 from tf1rl.cli import main
+from tf1rl.experiments.sweeps.launcher import Launcher
+from tf1rl.experiments.sweeps.ray_pool import RayPool, _portable
+from tf1rl.experiments.sweeps.sweep_run import SweepRun
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -106,6 +115,81 @@ def test_environments_in_actors_change_no_result(cluster, tmp_path):
     assert "steps go through Ray" not in run_forked("-m", "tf1rl", "train", "ppo", *flags, cwd=tmp_path).stderr
     assert_same_run(tmp_path / "run", alone(PPO, tmp_path / "alone", **settings))
     assert cluster.address not in (tmp_path / "run/config.yml").read_text()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("fault", [None, "late crash", "hang in C"])
+def test_no_simulator_outlives_its_actor(fault, cluster, tmp_path):
+    keywords = json.dumps({"notes": str(tmp_path), "kinds": ["program", "fork", "own session"], "fault": fault})
+    settings = {"env": "simulators:Simulated", "env_kwargs": keywords, "steps": 20, "eval_every": 0, "xla": False}
+    flags = as_flags({**SMALL["DQN"], **settings, "ray": cluster.address, "save_path": "run"})
+    with running("-m", "tf1rl", "train", "dqn", *flags, cwd=tmp_path) as process:
+        if fault == "hang in C":
+            wait_until((tmp_path / "fault").exists, process)
+            time.sleep(2)
+            process.kill()
+        stderr = process.communicate(timeout=100)[1]
+    assert ("its Ray actor was lost" in stderr) == (fault == "late crash"), stderr
+    assert (tmp_path / "closed").exists() == (fault is None)
+    assert left_running(tmp_path, seconds=30) == []
+
+
+SIGNALS_OF_CHILDREN = """
+import sys
+from simulators import SignalledChildren
+from tf1rl.workers.actors import Cluster
+
+actor = Cluster(sys.argv[1]).start(SignalledChildren())
+actor.receive()
+actor.send([])
+print(actor.receive())
+actor.close()
+"""
+
+
+@pytest.mark.long
+def test_an_actors_children_obey_signals(cluster, tmp_path):
+    assert run_forked("-c", SIGNALS_OF_CHILDREN, cluster.address, cwd=tmp_path).stdout.strip() == "[-2, -15, -15]"
+
+
+RESERVATIONS = """
+import sys, tf1rl.cli
+from tf1rl.workers.actors import Cluster
+
+start = Cluster.start
+Cluster.start = lambda *arguments: print("reserved", *arguments[2:]) or start(*arguments)
+sys.exit(tf1rl.cli.main())
+"""
+
+
+@pytest.mark.long
+def test_a_run_with_a_large_replay_moves_to_a_worker_that_has_reserved_it(cluster, tmp_path):
+    settings = {**SMALL["DQN"], "steps": 50, "buffer_size": 10_000_000, "xla": False, "seeds": 1, "save_path": "sweep"}
+    done = run_forked("-c", RESERVATIONS, "sweep", "dqn", *as_flags(settings), "--ray", cluster.address, cwd=tmp_path)
+    first, second = map(int, re.findall(r"reserved 1 0.0 (\d+)", done.stdout))
+    assert first == 750_000_000
+    assert second > 500_000_000 + 10_000_000 * 2 * 4 * 4  # two observations of four floats in each row
+    assert "1 of 1 finished" in done.stdout
+    assert done.stderr == ""
+
+
+@pytest.mark.parametrize("gpus", [0, 0.25])
+def test_a_worker_sees_gpus_only_if_it_has_reserved_some(gpus, tmp_path):
+    with mock.patch("tf1rl.experiments.sweeps.ray_pool.Cluster") as cluster_class:
+        cluster_class.return_value.most_memory.return_value = 600e6
+        RayPool("auto", [SweepRun("dqn", None, {}, tmp_path)], None, 2, gpus).poll(waiting=1)
+    client, *reserved = cluster_class.return_value.start.call_args.args
+    assert reserved == [2, gpus, 600_000_000]
+    with mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES="3"):
+        Launcher(client._hides_gpus).load()
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == ("3" if gpus else "-1")
+
+
+def test_a_run_travels_without_a_path_of_the_drivers_system(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sent = _portable(SweepRun(f"{tmp_path / 'code' / 'own.py'}:Own", None, {}, tmp_path / "run"))
+    assert sent.algorithm == "code/own.py:Own"
+    assert not isinstance(sent.folder, Path)
 
 
 BEHIND_A_FIREWALL = (

@@ -1,11 +1,15 @@
 """Sweeps on this machine."""
 
+import itertools
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
 from helpers import EXAMPLE, SMALL, as_flags, assert_same_run, newest_step, snapshot
+from simulators import left_running
 from sweep_helpers import BrakedSweep, alone
 
 from algos import DQN, PPO
@@ -13,8 +17,10 @@ from tf1rl.agents.registry import find_algorithm
 from tf1rl.cli import main
 from tf1rl.experiments.sweeps.events import Began
 from tf1rl.experiments.sweeps.pools import LocalPool
+from tf1rl.experiments.sweeps.run_progress import RunProgress
 from tf1rl.experiments.sweeps.sweep import run_sweep
 from tf1rl.experiments.sweeps.sweep_run import SweepRun
+from tf1rl.experiments.sweeps.validation import checked_settings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -57,6 +63,20 @@ def test_the_same_command_skips_extends_and_refuses_conflicts(folder, tmp_path, 
     assert "1 of 1 finished" in capsys.readouterr().out
     assert [newest_step(run) for run in runs] == [100, 200]
     assert_same_run(runs[1], alone(DQN, tmp_path / "alone", 200, seed=1, xla=False, horizon=100))
+
+
+def test_a_run_whose_newest_files_are_damaged_is_not_finished(tmp_path, empty_curves):
+    settings = settings_of("DQN", steps=100, save_every=50, xla=False)
+    whole = alone(DQN, tmp_path / "whole", **settings)
+    checked = checked_settings([SweepRun("dqn", None, settings, whole)], fresh=False)[0]
+    assert RunProgress.of(whole, checked).is_finished
+    names = [f"model/model-100.{suffix}" for suffix in ("index", "state.npz", "data-00000-of-00001")]
+    damages = {"empty": lambda content: b"", "half": lambda content: content[: len(content) // 2]}
+    damages["zeroed"] = lambda content: content[:100] + bytes(len(content) - 100)
+    for name, kind in [("policy.pb", "empty"), *itertools.product(names, damages)]:
+        run = shutil.copytree(whole, tmp_path / f"{kind} {Path(name).name}")
+        (run / name).write_bytes(damages[kind]((run / name).read_bytes()))
+        assert not RunProgress.of(run, checked).is_finished, (name, kind)
 
 
 def test_without_jobs_runs_get_the_cores_and_the_memory_that_they_need(monkeypatch):
@@ -110,6 +130,34 @@ def test_a_run_that_is_killed_goes_on(victim, tmp_path):
         psutil.Process(process.pid).children(recursive=True)[victim].kill()
         assert "It goes on from step" in sweep.finish(process)
     sweep.assert_ended_as_alone()
+
+
+@pytest.mark.long
+def test_a_run_with_an_empty_newest_checkpoint_is_trained_to_its_end_again(tmp_path, capsys):
+    settings = settings_of("DQN", steps=100, save_every=50, xla=False)
+    run = shutil.copytree(whole := alone(DQN, tmp_path / "whole", **settings), tmp_path / "run")
+    (run / "model/model-100.data-00000-of-00001").write_bytes(b"")
+    assert run_sweep([SweepRun("dqn", None, settings, run)])[0].error is None
+    assert "Falling back to model-50" in capsys.readouterr().err
+    assert_same_run(run, whole)
+
+
+@posix_only
+@pytest.mark.long
+def test_no_simulator_outlives_its_run_however_that_ends(tmp_path):
+    def simulated(name, env_workers=0, **keywords):
+        (notes := tmp_path / f"{name} notes").mkdir()
+        keywords |= {"notes": str(notes), "kinds": ["program", "fork", "own session"]}
+        settings = settings_of("DQN", steps=20, env_kwargs=keywords, env_workers=env_workers, xla=False)
+        return SweepRun("dqn", "simulators:Simulated", settings, tmp_path / name)
+
+    runs = [simulated("untidy", tidy=False), simulated("crash", fault="late crash")]
+    runs += [simulated("worker's crash", env_workers=1, fault="late crash")]
+    untidy, crash, in_worker = run_sweep(runs, jobs=3)
+    assert untidy.error is None
+    assert "status 3" in crash.error
+    assert "status 3" in in_worker.error
+    assert [left_running(notes, seconds=1) for notes in tmp_path.glob("* notes")] == [[]] * 3
 
 
 @pytest.mark.long

@@ -1,8 +1,12 @@
 """What a run that trains in another process tells its sweep."""
 
+import signal
 from dataclasses import dataclass
 
 from tf1rl.experiments.sweeps.folder_copies import FolderChunk
+
+_EXTERNAL_SIGNALS = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")
+_BYTES_BESIDE_REPLAY = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -11,6 +15,10 @@ class Began:
 
     cores: int
     replay_bytes: int
+
+    @property
+    def memory(self) -> int:
+        return self.replay_bytes + _BYTES_BESIDE_REPLAY
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,15 @@ class Ended:
     was_killed: bool = False
     """By an external signal or a lost worker, so that it is worth another try."""
     found_folder_in_use: bool = False
+    needs_larger_worker: bool = False
+
+    @classmethod
+    def with_status(cls, status: int) -> "Ended":
+        """A run that has saved on a signal exits with 128 and its number."""
+        names = {number.value: number.name for number in signal.Signals}
+        if name := names.get(-status) or names.get(status - 128):
+            return cls(f"Its process was ended by {name}.", was_killed=name in _EXTERNAL_SIGNALS)
+        return cls(f"Its process exited early, with status {status}.")
 
 
 Event = Began | Stepped | Printed | FolderChunk | Ended

@@ -8,8 +8,8 @@ import dataclasses
 import importlib
 import multiprocessing
 import multiprocessing.connection
+import os
 import shutil
-import signal
 import sys
 import tempfile
 import time
@@ -18,23 +18,24 @@ from typing import Any
 
 from tf1rl.experiments.sweeps.events import Ended, Event, Printed
 from tf1rl.experiments.sweeps.folder_copies import FolderChunk, Receiver
-from tf1rl.experiments.sweeps.run_process import OUTPUT_FILE, SECONDS_TO_SAVE, kill_process_group, train_run
+from tf1rl.experiments.sweeps.run_process import OUTPUT_FILE, train_run
 from tf1rl.experiments.sweeps.sweep_run import SweepRun
 from tf1rl.system.files import absolute, shown
+from tf1rl.system.processes import SECONDS_TO_CLOSE, ProcessTree, kept_from_forks
 from tf1rl.system.startup import import_tensorflow
 from tf1rl.workers.env_workers import Process
 
 SECONDS_BETWEEN_POLLS = 0.2
 _COPY = "run"
-_SECONDS_TO_EXIT = 5
+_SECONDS_TO_SAVE = 30  # for a run that has lost its sweep
 _MOST_OUTPUT_AT_ONCE = 1 << 20
-_EXTERNAL_SIGNALS = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 
 
 class Launcher:
     """A server for ``env_workers.Process``. Each request is a method's name and its arguments."""
 
-    def __init__(self) -> None:
+    def __init__(self, hides_gpus: bool) -> None:
+        self._hides_gpus = hides_gpus
         self._children: dict[int, _Child] = {}
         self._scratch: dict[int, Path] = {}  # of runs that have yet to start
 
@@ -49,6 +50,8 @@ class Launcher:
         return events
 
     def load(self) -> None:
+        if self._hides_gpus:  # Ray shows all of a node's GPUs to a worker that has reserved none
+            os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         import_tensorflow()
         for module in ("algos", "matplotlib.figure", "matplotlib.backends.backend_agg"):
             importlib.import_module(module)
@@ -77,7 +80,7 @@ class Launcher:
 
     def close(self) -> None:
         self.stop()
-        deadline = time.monotonic() + SECONDS_TO_SAVE
+        deadline = time.monotonic() + _SECONDS_TO_SAVE
         while self._children:
             self.answer([("kill",)] if time.monotonic() > deadline else [])
         for scratch in self._scratch.values():
@@ -87,17 +90,18 @@ class Launcher:
 class LauncherClient:
     """Forwards requests to a launcher, which it starts on first use. Ray's workers cannot fork, so they run one too."""
 
-    def __init__(self) -> None:
+    def __init__(self, hides_gpus: bool = False) -> None:
+        self._hides_gpus = hides_gpus
         self._process: Process | None = None
         self._is_loading = False
 
     def preload(self) -> None:
         """Let the launcher load TensorFlow while this process does."""
-        self._process, self._is_loading = Process(Launcher()), True
+        self._process, self._is_loading = self._start(), True
         self._process.send([("load",)])
 
     def answer(self, requests: list[tuple[Any, ...]]) -> list[tuple[int, Event]]:
-        self._process = self._process or Process(Launcher())
+        self._process = self._process or self._start()
         if self._is_loading:
             self._process.receive()
             self._is_loading = False
@@ -110,6 +114,9 @@ class LauncherClient:
             self._process.close(wait=not self._is_loading)
             self._process, self._is_loading = None, False
 
+    def _start(self) -> Process:
+        return Process(Launcher(self._hides_gpus), _SECONDS_TO_SAVE + 1)  # so that it kills hanging runs by itself
+
 
 class _Child:
     def __init__(self, run: SweepRun, cores: int, copy: Path | None, scratch: Path) -> None:
@@ -119,9 +126,11 @@ class _Child:
         context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
         self._output = (scratch / OUTPUT_FILE).open("w+b", buffering=0)
         self._connection, child_end = context.Pipe()
+        kept_from_forks(self._connection)
         self._process = context.Process(target=train_run, args=(run, cores, copy is not None, child_end, scratch))
         self._process.start()
         child_end.close()
+        self._tree = ProcessTree(self._process.pid, is_leader=True)
         self._unfinished_line = b""
         self._ended: Ended | None = None
         self._exit_by = float("inf")
@@ -134,20 +143,21 @@ class _Child:
         status = self._process.exitcode  # first, so that no message sent before its exit is missed
         events = self._messages(drain=status is not None) + self._printed(drain=status is not None)
         if status is None:
+            self._tree.scan_if_due()
             return events
-        kill_process_group(self._process.pid)
+        self._tree.end(SECONDS_TO_CLOSE)
         for resource in (self._process, self._connection, self._output):
             resource.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
         self.has_exited = True
-        return [*events, self._ended or _ended_with_status(status)]
+        return [*events, self._ended or Ended.with_status(status)]
 
     def stop(self) -> None:
         with contextlib.suppress(OSError):
             self._connection.send("stop")
 
     def kill(self) -> None:
-        self._process.kill()
+        self._tree.end(0)
 
     def _messages(self, drain: bool) -> list[Event]:
         events: list[Event] = []
@@ -155,7 +165,7 @@ class _Child:
             while self._connection.poll() and (drain or not (events and isinstance(events[-1], FolderChunk))):
                 if isinstance(event := self._connection.recv(), Ended):
                     self._ended = dataclasses.replace(event, error=event.error and self._original_paths(event.error))
-                    self._exit_by = time.monotonic() + _SECONDS_TO_EXIT
+                    self._exit_by = time.monotonic() + SECONDS_TO_CLOSE
                 else:
                     events.append(event)
         except (EOFError, OSError):
@@ -174,11 +184,3 @@ class _Child:
 
 def _new_scratch() -> Path:
     return absolute(tempfile.mkdtemp(prefix="tf1rl-"))
-
-
-def _ended_with_status(status: int) -> Ended:
-    """For a process that sent no ``Ended``. A run that has saved on a signal exits with 128 and its number."""
-    names = {number.value: number.name for number in signal.Signals}
-    if name := names.get(-status) or names.get(status - 128):
-        return Ended(f"Its process was ended by {name}.", was_killed=name in _EXTERNAL_SIGNALS)
-    return Ended(f"Its process exited early, with status {status}.")

@@ -10,8 +10,6 @@ from tf1rl.system.files import absolute
 from tf1rl.system.machine import memory_limit, usable_cores
 from tf1rl.workers.env_workers import WorkerFailure
 
-_BYTES_BESIDE_REPLAY = 500_000_000
-
 
 class Pool(Protocol):
     def has_room(self) -> bool: ...
@@ -46,7 +44,7 @@ class LocalPool:
         if self._jobs is not None or not self._needs:
             return len(self._needs) < (self._jobs or 1)
         needs = [*self._needs.values(), self._expected]
-        memory = sum(need.replay_bytes + _BYTES_BESIDE_REPLAY for need in needs)
+        memory = sum(need.memory for need in needs)
         return sum(need.cores for need in needs) <= self._cores and memory <= self._memory
 
     def start(self, number: int, run: SweepRun) -> None:

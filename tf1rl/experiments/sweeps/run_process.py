@@ -3,7 +3,6 @@
 import contextlib
 import faulthandler
 import multiprocessing
-import multiprocessing.connection
 import os
 import shutil
 import signal
@@ -12,7 +11,6 @@ import threading
 import time
 import traceback
 from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +22,10 @@ from tf1rl.experiments.sweeps.events import Began, Ended, Stepped
 from tf1rl.experiments.sweeps.folder_copies import Sender
 from tf1rl.experiments.sweeps.sweep_run import SweepRun
 from tf1rl.system.machine import limit_cores
+from tf1rl.system.processes import kept_from_forks
+from tf1rl.system.signals import signal_main_thread
 
 OUTPUT_FILE = "output.txt"
-SECONDS_TO_SAVE = 30
-"""How long a run that has lost its sweep may take to stop."""
 _SECONDS_BETWEEN_REPORTS = 0.25
 
 
@@ -35,13 +33,15 @@ def train_run(run: SweepRun, cores: int, is_copy: bool, launcher: Connection, sc
     """Train, with all output going to a file in ``scratch``. The changes to a copied folder go to the launcher."""
     _detach_from_launcher(scratch / OUTPUT_FILE)
     limit_cores(cores)
-    threading.Thread(target=_stop_on_request, args=[launcher], daemon=True).start()
+    threading.Thread(target=_stop_on_request, args=[kept_from_forks(launcher)], daemon=True).start()
     reporter = _Reporter(launcher, Sender(run.folder, is_in_sync=True) if is_copy else None)
     try:
-        with (
-            contextlib.closing(reporter),
-            find_algorithm(run.algorithm)(run.env, run.folder, quiet=True, **run.settings) as agent,
-        ):
+        agent_class = find_algorithm(run.algorithm)
+
+        from tf1rl.system.devices import make_gpu_repeatable  # which loads TensorFlow
+
+        make_gpu_repeatable()
+        with contextlib.closing(reporter), agent_class(run.env, run.folder, quiet=True, **run.settings) as agent:
             reporter.begin(agent)
             agent.learn(callback=reporter.step)
     except Error as error:
@@ -51,18 +51,15 @@ def train_run(run: SweepRun, cores: int, is_copy: bool, launcher: Connection, sc
     except Exception as error:
         traceback.print_exc()
         reporter.send(Ended(f"{type(error).__name__}: {error}"))
+    except KeyboardInterrupt:
+        reporter.send(Ended.with_status(-signal.SIGINT))
+    except SystemExit as error:  # It says so, since it may never exit: Python waits for an environment's threads.
+        reporter.send(Ended(error.code) if isinstance(error.code, str) else Ended.with_status(error.code or 0))
     else:
         reporter.send(Ended())
     finally:
-        if not _parent().is_alive():
+        if (parent := multiprocessing.parent_process()) and not parent.is_alive():
             shutil.rmtree(scratch, ignore_errors=True)
-
-
-def kill_process_group(pid: int) -> None:
-    """Kill a run's process, and whatever its environment has started."""
-    with contextlib.suppress(OSError):
-        if hasattr(os, "killpg"):
-            os.killpg(pid, signal.SIGKILL)
 
 
 class _Reporter:
@@ -104,8 +101,7 @@ def _detach_from_launcher(output: Path) -> None:
     """Undo what this process inherits from the launcher, so that it is like one that the user started."""
     if hasattr(os, "setpgid"):
         os.setpgid(0, 0)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # which is how it is stopped, even if the command ignores it
     np.random.seed()
     with open(output, "ab") as file, open(os.devnull, "rb") as nothing:
         for source, descriptor in ((nothing, 0), (file, 1), (file, 2)):
@@ -114,16 +110,8 @@ def _detach_from_launcher(output: Path) -> None:
     faulthandler.enable()
 
 
-def _parent() -> BaseProcess:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    return parent
-
-
 def _stop_on_request(launcher: Connection) -> None:
-    multiprocessing.connection.wait([launcher, _parent().sentinel])
-    signal.raise_signal(signal.SIGTERM)
-    _parent().join()
-    time.sleep(SECONDS_TO_SAVE)  # nobody else is left to end an environment that hangs
-    kill_process_group(os.getpid())
-    os._exit(1)
+    """The launcher's death is such a request too."""
+    with contextlib.suppress(OSError):
+        launcher.poll(None)
+    signal_main_thread(signal.SIGTERM)

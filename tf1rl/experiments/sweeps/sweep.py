@@ -19,11 +19,12 @@ from tf1rl.experiments.sweeps.validation import checked_settings
 from tf1rl.run_folder.folder import RunFolder
 from tf1rl.run_folder.lock import is_in_use
 from tf1rl.system.files import absolute, shown
-from tf1rl.system.settings import read_count
+from tf1rl.system.settings import Rules, Setting, read_count
 from tf1rl.training.interrupts import HeldSignals
 from tf1rl.training.progress import ProgressDisplay
 
 MOST_JOBS = 1024
+_GPUS = Setting("gpus", float, False, Rules(least=0, most=1))
 _MOST_KILLS_IN_A_ROW = 3
 _SECONDS_BETWEEN_LOCK_CHECKS = 1.0
 
@@ -33,6 +34,7 @@ def run_sweep(
     *,
     jobs: int | str | None = None,
     ray: str | None = None,
+    gpus: float | str | None = None,
     index: int | str | None = None,
     quiet: bool = False,
     fresh: bool = False,
@@ -44,12 +46,15 @@ def run_sweep(
     SIGTERM let every run save, and then take effect. ``launcher`` may be one that is already loading.
     """
     jobs = None if jobs is None else read_count("jobs", jobs, 1, MOST_JOBS)
+    if gpus is not None and ray is None:
+        raise Error("gpus is what each run reserves on a Ray cluster. Here, CUDA_VISIBLE_DEVICES chooses the GPU.")
+    gpus = float(_GPUS.read(gpus or 0))
     if index is not None:
         if (index := read_count("index", index, 0)) >= len(runs):
             raise Error(f"There is no run {index:,}: this sweep has {len(runs):,}, so index 0 to {len(runs) - 1}.")
         runs = [runs[index]]
     entries = [_Entry(*pair) for pair in zip(runs, checked_settings(runs, fresh), strict=True)]
-    with contextlib.closing(_pool(entries, jobs, ray, fresh, launcher)) as pool:
+    with contextlib.closing(_pool(entries, jobs, ray, gpus, fresh, launcher)) as pool:
         for entry in entries if fresh else ():
             (folder := RunFolder(entry.folder, fresh=True)).claim(lambda: None)
             folder.release()
@@ -59,7 +64,12 @@ def run_sweep(
 
 
 def _pool(
-    entries: Sequence["_Entry"], jobs: int | None, ray: str | None, fresh: bool, launcher: LauncherClient | None
+    entries: Sequence["_Entry"],
+    jobs: int | None,
+    ray: str | None,
+    gpus: float,
+    fresh: bool,
+    launcher: LauncherClient | None,
 ) -> Pool:
     unfinished = [entry for entry in entries if fresh or not entry.read_progress().is_finished]
     if ray is None or not unfinished:
@@ -67,7 +77,7 @@ def _pool(
     # As given, not as a resumed run has recorded them, or a cluster that began a sweep might not fit its rest.
     given = [entry.run.settings.get(name) for entry in unfinished for name in ("threads", "env_workers")]
     cpus = max(int(count or 1) for count in given)
-    return RayPool(ray, [entry.run for entry in unfinished], jobs, cpus)
+    return RayPool(ray, [entry.run for entry in unfinished], jobs, cpus, gpus)
 
 
 @dataclass
@@ -165,6 +175,8 @@ class _Sweep:
         entry.kills = ended.was_killed + (entry.kills if progress.steps == steps_before else 0)
         if ended.found_folder_in_use:
             self._defer(number)
+        elif ended.needs_larger_worker:
+            self._waiting.appendleft(number)
         elif not ended.was_killed or progress.is_finished:
             self._record_outcome(number, None if ended.was_killed else ended.error)
         elif self._is_stopping:
