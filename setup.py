@@ -7,7 +7,7 @@ HERE = Path(__file__).parent
 VERSION = re.findall(r'VERSION = "(.+)"', (HERE / "tf1rl" / "system" / "version.py").read_text(encoding="utf-8"))[0]
 
 EXTRAS = {
-    "atari": ["ale-py>=0.10", "opencv-python-headless"],
+    "atari": ["ale-py>=0.10", "opencv-python-headless>=4.8"],
     "box2d": ["gymnasium[box2d]"],
     "compat": ["gymnasium[classic-control]", "numpy<2.4", "pandas", "scipy", "tf-keras", "tqdm"],
     "envpool": ["envpool>=1.2"],
@@ -25,7 +25,7 @@ EXTRAS["compat"] += ["setuptools<81", "zombie-imp; python_version >= '3.12'"]  #
 TESTED = ["atari", "box2d", "compat", "minigrid", "mujoco", "onnx", "ray", "video"]
 TOOLS = ["build", "docutils", "ipykernel", "jupyter-client", "mypy", "pytest", "pytest-timeout", "pytest-xdist"]
 TOOLS += ["import-linter", "ruff", "scipy", "setuptools>=68", "wheel", "types-psutil", "types-PyYAML"]
-TOOLS += ["furo", "hypothesis>=6.100", "onnxruntime", "sphinx>=8.1", "types-docutils"]
+TOOLS += ["furo", "hypothesis>=6.100", "onnxruntime", "sphinx>=8.1", "types-docutils", "uv>=0.5"]
 
 setup(
     name="tf1rl",
@@ -51,10 +51,10 @@ setup(
         "PyYAML>=6",
         "requests>=2.33",
         "rich>=13",
-        "tensorboard",
+        "tensorboard>=2.20",
         "tensorflow>=2.20",
         "tf-slim>=1.1",
-        "tomli; python_version < '3.11'",
+        "tomli>=1.1; python_version < '3.11'",
     ],
     extras_require={**EXTRAS, "dev": [*TOOLS, *(package for extra in TESTED for package in EXTRAS[extra])]},
     entry_points={"console_scripts": ["tf1rl = tf1rl.cli:main"]},

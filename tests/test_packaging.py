@@ -1,9 +1,11 @@
 """The package as users install it, away from the checkout."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import yaml
@@ -16,6 +18,10 @@ def run(*command, **options):
     return done.stdout
 
 
+def python_in(environment):
+    return environment / ("Scripts" if os.name == "nt" else "bin") / "python"
+
+
 def copy_of_the_source(folder):
     ignored = shutil.ignore_patterns(".*", "build", "runs", "*.egg-info", "__pycache__")
     return shutil.copytree(ROOT, folder / "source", ignore=ignored)
@@ -26,10 +32,27 @@ def copy_of_the_source(folder):
 def test_a_clean_environment_trains_from_wheels_alone(tmp_path):
     run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, copy_of_the_source(tmp_path))
     run(sys.executable, "-m", "venv", tmp_path / "clean")
-    python = tmp_path / "clean" / ("Scripts" if os.name == "nt" else "bin") / "python"
+    python = python_in(tmp_path / "clean")
     apart = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": ""}}
     run(python, "-m", "pip", "install", "--no-compile", "--only-binary", ":all:", *tmp_path.glob("*.whl"), **apart)
     assert "Score:" in run(python, "-m", "tf1rl", "train", "dqn", "--steps", "1200", **apart)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_the_lowest_versions_that_are_allowed_train_and_resume(tmp_path):
+    with mock.patch("setuptools.setup") as setup:
+        runpy.run_path(str(ROOT / "setup.py"))
+    declared, extras = (setup.call_args.kwargs[name] for name in ("install_requires", "extras_require"))
+    requirements = [*declared, *extras["atari"], *extras["minigrid"]]
+    assert [requirement for requirement in requirements if ">=" not in requirement] == []
+
+    uv, python = [sys.executable, "-m", "uv"], python_in(tmp_path / "lowest")
+    run(*uv, "venv", "--python", sys.executable, tmp_path / "lowest")
+    run(*uv, "pip", "install", "--python", python, "--resolution=lowest-direct", "--only-binary=:all:", *requirements)
+    print(run(*uv, "pip", "freeze", "--python", python))
+    apart = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(ROOT)}}
+    run(python, ROOT / "tests" / "everyday_use.py", **apart)
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
