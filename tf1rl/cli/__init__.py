@@ -3,7 +3,6 @@
 import faulthandler
 import importlib
 import io
-import os
 import signal
 import sys
 import traceback
@@ -41,9 +40,9 @@ def run_script(algorithm: str) -> int:
 def _guard_own_code() -> None:
     """Where the command may name the user's code, what that starts ends with this process, even on ``kill -9``."""
     if any(":" in word or word.startswith("--config") for word in sys.argv[1:]):
-        from tf1rl.system.processes import start_guard
+        from tf1rl.system.processes import guard_this_process
 
-        start_guard(os.getpid())
+        guard_this_process()
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """Ending a process with all that it has started, whoever dies first."""
 
+import atexit
 import contextlib
 import os
 import subprocess
@@ -89,6 +90,14 @@ def start_guard(
         guard.stdout.readline()
     if sys.platform != "win32":
         guard.wait()
+
+
+def guard_this_process() -> None:
+    """Whatever it starts from now on ends with it."""
+    import multiprocessing.util  # whose own exit handler waits for ever for a child that was left running
+
+    atexit.register(lambda: [child.terminate() for child in multiprocessing.active_children()])  # so this one is first
+    start_guard(os.getpid())
 
 
 def python_command(function: Callable[..., None], *arguments: float | None) -> list[str]:

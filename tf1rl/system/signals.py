@@ -41,11 +41,30 @@ def handled_by(handler: Callable[[int, FrameType | None], object]) -> Iterator[d
 @contextlib.contextmanager
 def left_to_others() -> Iterator[None]:
     """For a process that another one stops. A console or a cluster signals all processes of a job at once."""
-    with handled_by(lambda number, frame: None) as earlier:
+    with handled_by(_do_nothing) as earlier:
         if sys.platform != "win32":
             for number in earlier:
                 signal.siginterrupt(number, False)  # a simulator's C code may not expect EINTR
         yield
+
+
+@contextlib.contextmanager
+def preserved() -> Iterator[None]:
+    """Around a library that installs handlers of its own."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers: dict[int, Any] = {number: signal.getsignal(number) for number in STOP_SIGNALS if is_main}
+    try:
+        yield
+    finally:
+        _install({number: handler for number, handler in handlers.items() if handler is not None})
+
+
+def reset_for_children() -> None:
+    """In a process that a library has set up, as Ray does with Ctrl-C blocked and its own handler for SIGTERM."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGINT, _do_nothing)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        _replaced.insert(0, {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL})
 
 
 def signal_main_thread(number: int) -> None:
@@ -54,6 +73,10 @@ def signal_main_thread(number: int) -> None:
         signal.raise_signal(number)
     elif (thread := threading.main_thread().ident) is not None:
         signal.pthread_kill(thread, number)
+
+
+def _do_nothing(number: int, frame: FrameType | None) -> None:
+    pass
 
 
 def _install(handlers: dict[int, Any]) -> None:

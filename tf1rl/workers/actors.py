@@ -5,9 +5,7 @@ import logging
 import math
 import pickle
 import re
-import signal
 import socket
-import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from multiprocessing.connection import Connection
@@ -16,6 +14,7 @@ from typing import Any
 
 from tf1rl.envs.making import Env
 from tf1rl.errors import Error, RunFailed, missing_extra, notify
+from tf1rl.system import signals
 from tf1rl.system.machine import in_units
 from tf1rl.system.version import VERSION
 from tf1rl.workers import connections
@@ -101,14 +100,11 @@ class Cluster:
     def _connect(self, address: str) -> None:
         if address != "auto":
             _require_listening(address)
-        handler = signal.getsignal(signal.SIGTERM)
         try:
-            self._ray.init(address, logging_level=logging.ERROR)
+            with signals.preserved():  # Ray's own handler would exit with another status
+                self._ray.init(address, logging_level=logging.ERROR)
         except Exception as error:
             raise Error(f"Cannot use the Ray cluster at {address}: {str(error).strip()}") from None
-        finally:
-            if handler is not None and threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGTERM, handler)  # Ray's own would exit with another status
 
 
 class Actor:
@@ -195,7 +191,9 @@ def _worker_class() -> type:
                 raise RuntimeError(f"its node has tf1rl {installed.VERSION}, not {version}")
 
             from tf1rl.system.processes import start_guard
+            from tf1rl.system.signals import reset_for_children
 
+            reset_for_children()
             start_guard(os.getpid())
             self._scratch = tempfile.TemporaryDirectory(prefix="tf1rl-", ignore_cleanup_errors=True)
             pickle.loads(code).install(Path(self._scratch.name))

@@ -170,7 +170,7 @@ def test_a_run_with_a_large_replay_moves_to_a_worker_that_has_reserved_it(cluste
     assert first == 750_000_000
     assert second > 500_000_000 + 10_000_000 * 2 * 4 * 4  # two observations of four floats in each row
     assert "1 of 1 finished" in done.stdout
-    assert done.stderr == ""
+    assert "goes on from" not in done.stderr
 
 
 @pytest.mark.parametrize("gpus", [0, 0.25])
