@@ -17,6 +17,7 @@ from algos import DQN
 from tf1rl.checkpoints import restoring, saving
 from tf1rl.cli import main
 from tf1rl.run_folder import lock
+from tf1rl.run_folder.config import RunConfig
 from tf1rl.system import files
 
 pytestmark = pytest.mark.usefixtures("empty_curves")
@@ -86,6 +87,13 @@ def test_a_config_that_is_not_the_checkpoints_is_refused(line, edited, message, 
     (run / "config.yml").write_text((run / "config.yml").read_text().replace(line, edited))
     with pytest.raises(tf1rl.Error, match=f"does not belong with .*{message}"):
         DQN(save_path=run)
+
+
+def test_a_config_that_an_editor_has_saved_again(run):
+    saved, text = RunConfig.read(run), (run / "config.yml").read_text()
+    text = text.replace(": ", ":\N{NO-BREAK SPACE}").replace("\n  ", "\n\t").replace("\n", "\r\n")
+    (run / "config.yml").write_bytes(text.encode("utf-16"))
+    assert RunConfig.read(run) == saved
 
 
 def test_an_edited_setting_is_mentioned(run, capsys):
@@ -203,6 +211,12 @@ def test_a_fault_of_our_own_is_not_called_damage(finished, monkeypatch):
 def test_the_letters_of_a_path_are_not_damage(name, finished, tmp_path, capsys):
     assert tf1rl.load(shutil.copytree(finished, tmp_path / name)).variables["global_step"] == 70
     assert "Falling back" not in capsys.readouterr().err
+
+
+def test_a_path_that_tensorflow_cannot_write_to_is_refused_at_once(tmp_path):
+    with pytest.raises(tf1rl.Error, match="only to paths in UTF-8"):
+        make(tmp_path / "caf\udce9")
+    assert not os.listdir(tmp_path)
 
 
 def test_a_writer_at_work_is_not_damage(run, monkeypatch, capsys):

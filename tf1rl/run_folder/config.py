@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
@@ -44,6 +45,8 @@ class RunConfig:
     def from_file(cls, path: Path, must_be_whole: bool = True) -> "RunConfig | None":
         if FORMAT_KEY not in (text := read_text(path)):  # other libraries write a config.yml too
             return None
+        # What an editor may have put for spaces. Further on in a line, a no-break space is part of a value.
+        text = re.sub(r"(?m)^\s*\w+:\s", lambda key: key[0].replace("\N{NO-BREAK SPACE}", " "), text.expandtabs(4))
         with parsing_yaml(path):
             entries = YamlText(text, _as_dumped).value()
         if not isinstance(entries, dict) or FORMAT_KEY not in entries:

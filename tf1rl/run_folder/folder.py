@@ -21,6 +21,8 @@ class RunFolder:
     def __init__(self, path: Path, fresh: bool) -> None:
         """Look, but change nothing yet: the agent may still turn out to be impossible to make."""
         self.path = path
+        if any("\udc80" <= letter <= "\udcff" for letter in str(path)):
+            raise Error(f"Cannot use {shown(path)} as a run folder: TensorFlow writes only to paths in UTF-8.")
         try:
             # In this order, since another process may be starting a run here, and it writes config.yml first.
             names = sorted(entry.name for entry in path.iterdir()) if path.exists() else []

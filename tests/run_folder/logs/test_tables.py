@@ -80,8 +80,9 @@ def written_log(path):
         (lambda rows: [row.replace(".126", ".13") for row in sorted(rows)], [5, 3, 9]),
         (lambda rows: rows[1:], [3, 9]),
         (lambda rows: [*rows, "# my remark"], [5, 3, 9]),
+        (lambda rows: ["5,10,", *rows[1:], "# my remark"], [5, 3, 9]),
     ],
-    ids=["reversed", "sorted", "rounded up", "a row lost", "a remark"],
+    ids=["reversed", "sorted", "rounded up", "a row lost", "a remark", "a time lost"],
 )
 def test_an_edited_log_keeps_just_the_rows_before_its_mark(edit, returns, tmp_path, capsys):
     _, mark = written_log(path := tmp_path / "log.csv")

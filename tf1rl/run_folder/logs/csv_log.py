@@ -137,8 +137,8 @@ class CsvLog:
             notify(f"{error} It is now {_move_aside(path)}, and a new one begins.")
             return columns, []
         rows = kept = [list(row) for row in zip(*plain, strict=True)]
-        if self._order in header:
-            place = header.index(self._order)
+        place = header.index(self._order) if self._order in header else None
+        if place is not None and (self._order == columns[0] or all(plain[place])):  # an episode counts without a time
             placed = (row for row in rows if math.isfinite(float(row[place] or "nan")))
             rows = sorted(placed, key=lambda row: float(row[place]))
             kept = [row for row in rows if _is_at_most(row[place], self._last)]
