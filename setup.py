@@ -39,7 +39,7 @@ setup(
     package_data={"tf1rl": ["py.typed", "experiments/papers/*.yml"], "algos": ["py.typed", "presets/*.yml"]},
     install_requires=[
         "Babel>=2.14",
-        "chardet>=7.4,<8",  # requests, which TensorFlow imports, warns of any version that it does not know
+        "chardet>=7.4.3,<8",  # requests, which TensorFlow imports, warns of any version that it does not know
         "filelock>=3.30",
         "gymnasium>=1.1",
         "h5py>=3",

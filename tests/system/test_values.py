@@ -15,6 +15,7 @@ import tf1rl
 from algos import DQN
 from tf1rl.agents.setup import set_up
 from tf1rl.cli import train
+from tf1rl.readers.formats.sidecars import _zoo_config
 from tf1rl.run_folder.config import RunConfig
 from tf1rl.system.files import decoded
 from tf1rl.system.settings import declared
@@ -162,6 +163,22 @@ def test_a_path_in_a_code_page_of_windows(name, encoding, tmp_path, capsys):
     for unicode in ("utf-8", "utf-8-sig", "utf-16"):
         assert from_file(tmp_path, text.encode(unicode))["save_path"] == f"runs/{name}"
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "normalize",
+    [
+        "{norm_reward: false, clip_obs: 1e3}",
+        "\"{'norm_reward': False, 'clip_obs': 1e3}\"",
+        "dict(norm_reward=False, clip_obs=1e3)",
+    ],
+)
+def test_the_settings_beside_a_model_of_the_zoo(normalize, tmp_path):
+    pairs = f"- - - policy\n    - !!python/name:a.B ''\n  - - normalize\n    - {normalize}\n"
+    (tmp_path / "config.yml").write_text("!!python/object/apply:collections.OrderedDict\n" + pairs)
+    assert _zoo_config(tmp_path / "config.yml") == {
+        "normalize": {"norm_obs": True, "norm_reward": False, "clip_obs": 1000}
+    }
 
 
 def test_utf_8_far_into_a_long_text():

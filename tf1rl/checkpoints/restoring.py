@@ -89,7 +89,7 @@ def _decoding(prefix: Path, parts: Sequence[Path]) -> Iterator[None]:
         raise DamagedFile(_describe_damage(prefix, parts)) from None
 
 
-def _stamps(prefix: Path) -> dict[Path, tuple[int, ...]]:
+def _stamps(prefix: Path) -> dict[Path, tuple[int, int, int]]:
     stamps = {}
     with reading(prefix), contextlib.suppress(FileNotFoundError):
         for path in members(prefix):

@@ -77,8 +77,8 @@ def _sources(argument: str) -> list[tuple[str | None, Path]]:
                 )
                 for match in matches
             ]
-    with reading(path := absolute(argument)), contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        path.stat()  # which names any other cause
+    with reading(missing := absolute(argument)), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        missing.stat()  # which names any other cause
     raise Error(f"There is no folder or file {argument}.")
 
 

@@ -18,7 +18,7 @@ from tf1rl.experiments.sweeps.launcher import LauncherClient
 from tf1rl.experiments.sweeps.sweep_run import Outcome
 from tf1rl.system.files import absolute, shown
 from tf1rl.system.machine import usable_cores
-from tf1rl.system.settings import Rules, Setting, canonical, declared, read_all, read_count
+from tf1rl.system.settings import Rules, Setting, canonical, declared, mention_replaced, read_all, read_count
 
 _DEFAULT_SEEDS = 3
 _PRESET = Setting("preset", str, True, Rules())
@@ -48,6 +48,8 @@ def _sweep(algorithm: str, arguments: Sequence[str], program: str, launcher: Lau
     flags["grid"] = _axes_from_words(flags.get("grid", []), settings)
     in_file = read_config(absolute(flags.pop("config")), is_sweep=True) if "config" in flags else {}
     in_file.pop("seed", None)
+    in_both = flags.keys() & in_file.keys() & settings.keys()
+    mention_replaced(in_file, {name: settings[name].read(flags[name]) for name in in_both}, "those of --config")
 
     options: dict[str, Any] = {}
     axes: dict[str, Sequence[Any]] = {"seed": range(_DEFAULT_SEEDS)}

@@ -58,7 +58,8 @@ def _plain(source: str, name: str, notifies: bool) -> str:
     except ImportError:
         raise missing_extra(f"{name} is not plain Python, and so", "compat") from None
     blank_lines = "\n" * source[: len(source) - len(source.lstrip())].count("\n")  # which IPython drops
-    return blank_lines + _CALL_OF_IPYTHON.sub(replacement, TransformerManager().transform_cell(source))
+    transformed = TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
+    return blank_lines + _CALL_OF_IPYTHON.sub(replacement, transformed)
 
 
 def shell(command: str, captures: bool) -> list[str] | None:

@@ -180,7 +180,8 @@ def literal(value: Any) -> Any:
     for container in (list, tuple, set):
         if isinstance(value, container):
             return container(map(literal, value))
-    for kind in (bool, int, float, complex, str, bytes):
+    kinds: list[Any] = [bool, int, float, complex, str, bytes]
+    for kind in kinds:
         if isinstance(value, kind):
             return kind(value)
     if value is not None:

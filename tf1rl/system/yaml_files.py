@@ -38,7 +38,8 @@ def read_mapping(path: Path, grids: Collection[str] = ()) -> dict[str, Any]:
         with contextlib.suppress(json.JSONDecodeError):  # of which YAML misreads some
             if isinstance(entries := json.loads("".join(pieces), object_pairs_hook=unique), dict):
                 return entries
-        if (root := (document := YamlText("".join(pieces))).root) is not None and root.id != "mapping":
+        document = YamlText("".join(pieces))
+        if not isinstance(root := document.root, yaml.MappingNode | None):
             raise Error(f"{shown(path)} must hold lines of the form 'name: value', with a space after the colon.")
         return {} if root is None else unique(entries_of(root, False))
 

@@ -140,7 +140,7 @@ def _monitor_header(text: str) -> tuple[float | None, str | None]:
 
 def _flat(entries: dict[str, Any], depth: int = 3) -> dict[str, Any]:
     """Nested keys as RLlib's tables spell them, with slashes."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in entries.items():
         if isinstance(value, dict) and depth and key != "config":
             flat |= {f"{key}/{inner}": item for inner, item in _flat(value, depth - 1).items()}

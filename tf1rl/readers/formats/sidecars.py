@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from tf1rl.envs.spaces import Space, shape_of
 from tf1rl.errors import Error, abridged
@@ -120,7 +121,7 @@ def _zoo_config(path: Path) -> dict[str, Any] | None:
         if (root := (document := YamlText(read_text(path))).root) is None:
             return {}
         # They are usually pairs under a Python tag, from which no object may be constructed.
-        pairs = root.value if root.id == "mapping" else [pair.value for pair in root.value[0].value]
+        pairs = root.value if isinstance(root, yaml.MappingNode) else [pair.value for pair in root.value[0].value]
         config = {key.value: node for key, node in pairs if key.value in ("env_wrapper", "frame_stack", "normalize")}
         config = {name: document.value(node) for name, node in config.items()}
         if isinstance(given := config.get("normalize"), str):  # the zoo evaluates it
