@@ -158,6 +158,8 @@ def read_config(path: Path, is_sweep: bool = False) -> dict[str, Any]:
     names = ("save_path",) if is_sweep else ("env", "save_path", "preset", "network")  # a sweep reads its own
     flags = ("fresh", "quiet", "config", "ray", *(("jobs", "index") if is_sweep else ()))
     if FORMAT_KEY in entries and (config := RunConfig.from_file(path, must_be_whole=False)):
+        if "versions" not in entries:
+            notify(f"{shown(path)} ends before its versions. If it was cut short, some of its settings are lost.")
         named = {**config.settings, "env": config.env, "horizon": None}
         if code := [f"{key}: {named[key]}" for key in ("env", "network") if ":" in str(named.get(key))]:
             raise Error(f"{shown(path)} names code ({code[0]}). To run it, copy the settings to a file of your own.")

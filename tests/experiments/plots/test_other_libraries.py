@@ -11,7 +11,10 @@ import numpy as np
 import pytest
 from log_helpers import write, write_run
 
+import tf1rl
 from tf1rl.cli import main
+from tf1rl.experiments.plots.finding import find_runs
+from tf1rl.experiments.plots.metrics import Metric, read_metric
 
 
 @pytest.fixture
@@ -57,6 +60,30 @@ def test_a_pickle_named_as_a_log_runs_nothing(tmp_path):
     write(tmp_path / "log_0", pickle.dumps({"iteration_0": {"train_episode_returns": [Maker()]}}))
     assert main(["plot", str(tmp_path), "--out", str(tmp_path / "a.csv")]) == 2
     assert not (tmp_path / "made").exists()
+
+
+def test_a_mutated_log_of_dopamines_gives_a_curve_or_an_error(tmp_path):
+    content, rng, outcomes = (
+        pickle.dumps({f"iteration_{n}": iteration(n) for n in range(2)}),
+        np.random.default_rng(0),
+        set(),
+    )
+    for _ in range(300):
+        mutated = bytearray(content)
+        mutated[rng.integers(len(content))] = rng.integers(256)
+        [run] = find_runs(write(tmp_path / "log_1", mutated), print)
+        try:
+            outcomes.add(len(read_metric(run, Metric(), print).curve.steps))
+        except tf1rl.Error:
+            outcomes.add("refused")
+    assert {4, "refused"} <= outcomes <= {1, 2, 3, 4, "refused"}
+
+
+def test_a_small_log_that_repeats_one_list_is_refused(tmp_path, capsys):
+    lists = {"train_episode_returns": [0] * 10_000}
+    write(tmp_path / "log_0", pickle.dumps({f"iteration_{n}": lists for n in range(10_000)}))
+    assert main(["plot", str(tmp_path), "--out", str(tmp_path / "a.csv")]) == 2
+    assert "5,000,000 values, the limit" in capsys.readouterr().err
 
 
 def test_rllibs_trials_are_grouped_by_their_settings(tmp_path, plot):

@@ -1,6 +1,7 @@
 """What the logs of Dopamine, RLlib and baselines' HER need beyond a table with a column of steps."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -19,7 +20,7 @@ from tf1rl.system.files import decoded, shown
 HER_EPOCH, HER_SUCCESS, _HER_EPISODES = "epoch", "test/success_rate", "train/episode"
 Points = dict[str, tuple[np.ndarray, np.ndarray]]
 
-_START_BYTES = 1 << 18
+_START_BYTES, _MOST_VALUES = 1 << 18, 5_000_000
 _NOT_A_LOG = ValueError, LookupError, TypeError, AttributeError, OverflowError  # of a pickle, or of what it holds
 
 
@@ -38,6 +39,9 @@ def read_dopamine(paths: Sequence[Path], note: Note) -> tuple[str, Points]:
             raise Error(f"{shown(path)} is larger than {LARGEST_LOG // 1_000_000} MB, the limit for a log.")
         try:
             logged = unpickle(path.read_bytes()).value.items()
+            sizes = itertools.accumulate(1 + len(values) for _, lists in logged for values in lists.values())
+            if any(size > _MOST_VALUES for size in sizes):  # a pickle can name one list many times
+                raise Error(f"it holds more than {_MOST_VALUES:,} values, the limit")
             iterations = {
                 int(name.removeprefix("iteration_")): {key: np.fromiter(values, float) for key, values in lists.items()}
                 for name, lists in logged
