@@ -75,6 +75,7 @@ Pendulum-v1:
   gamma: 0.95
   gae_lambda: 0.95
   learning_rate: 1e-3
+  initial_log_std: -0.7
 
 LunarLander-v3: &lunarlander
   <<: *normalised
@@ -107,6 +108,7 @@ atari:
   final_learning_rate: 0
   clip_range: 0.1
   value_clip_range: 0.1
+  value_coef: 0.25  # ppo2 halves its value loss, and then weights it by 0.5
   entropy_coef: 0.01
   log_every: 10_240
   eval_every: 250_000
@@ -122,6 +124,7 @@ procgen:
   activation: relu
   gamma: 0.999
   learning_rate: 5e-4
+  value_coef: 0.25
   entropy_coef: 0.01
   normalize_rewards: true
   log_every: 10_240

@@ -61,7 +61,8 @@ per-atari:
   title: Prioritised replay (Schaul et al., arXiv 1511.05952), in its proportional form
   speed: 21
   settings:
-    <<: [&tuned_double {double: true, target_update_every: 30_000, final_epsilon: 0.01, play_epsilon: 0.001}, *nature_settings]
+    <<: [&tuned_double {double: true, target_update_every: 30_000, final_epsilon: 0.01}, *nature_settings]
+    play_epsilon: 0.01
     learning_rate: 6.25e-5
     rmsprop_epsilon: 6.1e-7
     prioritized: true
@@ -83,6 +84,7 @@ dueling-dqn-atari:
   speed: 18
   settings:
     <<: [*tuned_double, *nature_settings]
+    play_epsilon: 0.001
     dueling: true
     learning_rate: 6.25e-5
     max_grad_norm: 10
@@ -119,6 +121,7 @@ c51-atari:
     v_max: 10
     optimizer: adam
     adam_epsilon: 3.125e-4  # 0.01 / 32
+    max_grad_norm: 10
     final_epsilon: 0.01
     play_epsilon: 0.001
   tasks:
@@ -150,6 +153,7 @@ rainbow-atari:
     - *weights
     - *selection
     - A priority is the cross-entropy, as in the reference code, where the paper says the KL divergence.
+    - The noise starts at the paper's 0.5, where DQN Zoo has 0.1.
   tasks:
     PongNoFrameskip-v4: {score: 20.9}
     BreakoutNoFrameskip-v4: {score: 417.5}
