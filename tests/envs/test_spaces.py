@@ -7,9 +7,11 @@ from gymnasium import spaces
 from helpers import assert_close
 
 import tf1rl
+from tf1rl.distributions import for_actions
 from tf1rl.envs.normalization import RunningMoments
 from tf1rl.envs.preprocessing import Preprocessor
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec, from_plain, to_plain
+from tf1rl.ops.calls import Call
 
 ACTION_SPACES = [
     spaces.Discrete(3, start=-1),
@@ -78,3 +80,25 @@ def test_running_moments_equal_those_of_all_the_data(sess):
         sess.run(update, {batch: part})
     np.testing.assert_allclose(sess.run([moments.mean, moments.variance]), [data.mean(0), data.var(0)], rtol=1e-9)
     assert sess.run(moments.standardise(tf.constant([0.0, 2000.0]))).tolist() == [-10, 10]
+
+
+def test_the_graph_does_not_grow_with_the_number_of_choices():
+    def ops(count):
+        space = spaces.MultiDiscrete([2, 3] * count)
+        with tf.Graph().as_default() as graph:
+            preprocessor = Preprocessor(ObservationCodec(space))
+            policy = for_actions(space, preprocessor(preprocessor.placeholder("observation")))
+            policy.log_prob(policy.fed_sample()), policy.entropy(), policy.kl(policy), policy.mode()
+        return len(graph.get_operations())
+
+    assert ops(200) == ops(2)
+
+
+def test_several_choices_take_a_seeds_noise_one_choice_after_another(sess):
+    """Saved runs go on with the actions that they would have taken."""
+    sizes, logits = [3, 1, 4], np.random.default_rng(0).normal(size=(50, 8)).astype(np.float32)
+    fed = tf.placeholder(tf.float32, [None, 8])
+    sample = for_actions(spaces.MultiDiscrete(sizes), fed).fed_sample()
+    rng = np.random.default_rng(1)
+    expected = [(part + rng.gumbel(size=part.shape)).argmax(1) for part in np.split(logits, [3, 4], axis=1)]
+    np.testing.assert_array_equal(Call(sess, [sample], [fed])(np.random.default_rng(1), logits)[0].T, expected)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf1rl.distributions.base import Distribution, Draw, float_parameter
@@ -100,21 +101,37 @@ class MultiCategorical(Distribution):
         self, logits: Any, sizes: Sequence[int], dtype: tf.DType = tf.int32, group_ndims: int | tf.Tensor = 0
     ) -> None:
         self.logits = float_parameter("logits", logits)
-        self._choices = [Categorical(part, dtype) for part in tf.split(self.logits, list(sizes), axis=-1)]
+        self._sizes = np.array(sizes, np.int32)
+        if self.logits.shape[-1:].num_elements() not in (None, self._sizes.sum()):
+            raise InvalidValue(f"These sizes need {self._sizes.sum()} logits, but there are {self.logits.shape[-1]}.")
+        # The choices are the rows of one padded table, since ops for each would take seconds to compile.
+        self._starts = np.cumsum(self._sizes, dtype=np.int32) - self._sizes
+        categories = np.arange(self._sizes.max(), dtype=np.int32)
+        self._categories = np.minimum(categories, self._sizes[:, None] - 1)
+        table = tf.gather(self.logits, self._starts[:, None] + self._categories, axis=-1)
+        padded = tf.where_v2(categories == self._categories, table, tf.constant(-np.inf, table.dtype))
+        self._choices = Categorical(padded, dtype, group_ndims=1)
         super().__init__(dtype, self.logits, group_ndims, parameter_ndims=1, value_shape=(len(sizes),))
 
     def mode(self) -> tf.Tensor:
-        return tf.stack([choice.mode() for choice in self._choices], axis=-1)
+        return self._choices.mode()
 
     def _sample(self, draw: Draw) -> tf.Tensor:
-        return tf.stack([choice._sample(draw) for choice in self._choices], axis=-1)  # noqa: SLF001
+        noise = draw(self.logits, "gumbel")
+        # A seed's draws go to the first choice of every row, then to the second, as saved runs expect.
+        rows = tf.size(noise) // int(self._sizes.sum())
+        row = tf.reshape(tf.range(rows), tf.concat([tf.shape(noise)[:-1], [1, 1]], axis=0))
+        places = rows * self._starts[:, None] + row * self._sizes[:, None] + self._categories
+        scores = self._choices.logits + tf.gather(tf.reshape(noise, [-1]), places)
+        sample = tf.cast(tf.argmax(scores, axis=-1, output_type=tf.int32), self.dtype)
+        sample.set_shape(noise.shape[:-1].concatenate(len(self._sizes)))
+        return sample
 
     def _log_prob(self, given: tf.Tensor) -> tf.Tensor:
-        return tf.add_n([choice.log_prob(given[..., place]) for place, choice in enumerate(self._choices)])
+        return self._choices.log_prob(given)
 
     def _entropy(self) -> tf.Tensor:
-        return tf.add_n([choice.entropy() for choice in self._choices])
+        return self._choices.entropy()
 
     def _kl(self, other: "MultiCategorical") -> tf.Tensor:
-        pairs = zip(self._choices, other._choices, strict=True)  # noqa: SLF001
-        return tf.add_n([first.kl(second) for first, second in pairs])
+        return self._choices.kl(other._choices)  # noqa: SLF001

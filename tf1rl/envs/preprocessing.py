@@ -48,7 +48,12 @@ class Preprocessor:
         if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
             counts = choice_counts(leaf)
             choices = tf.reshape(tf.cast(x, tf.int32), [-1, len(counts)]) - np.ravel(leaf.start).astype(np.int32)
-            return tf.concat([tf.one_hot(choices[:, place], count) for place, count in enumerate(counts)], axis=1)
+            if len(counts) == 1:
+                return tf.one_hot(choices[:, 0], counts[0])
+            # All one-hot vectors at once. With an op for each, a board of 400 cells would take seconds to compile.
+            entries = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+            values = np.concatenate([np.arange(count, dtype=np.int32) for count in counts])
+            return tf.cast(tf.equal(tf.gather(choices, entries, axis=1), values), tf.float32)
         x = tf.cast(x, tf.float32)
         if path in self._moments:
             x = self._moments[path].standardise(x, self._clip or LIMIT)
