@@ -27,5 +27,5 @@ def main(arguments: Sequence[str], program: str) -> None:
         record_video(policy, video := absolute(options["video"]), **playing)
         notify(f"wrote {shown(video)}.")
     evaluation = tf1rl.evaluate(policy, episodes=options["episodes"], **playing)
-    keys = "mean_return", "std_return", "episodes"
-    print(json.dumps({key: getattr(evaluation, key) for key in keys}) if options["json"] else f"Score: {evaluation}")
+    scores = {key: getattr(evaluation, key) for key in ("mean_return", "std_return", "episodes")}
+    print(json.dumps(scores, allow_nan=False) if options["json"] else f"Score: {evaluation}")

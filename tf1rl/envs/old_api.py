@@ -1,6 +1,7 @@
 """Environments written for ``gym``, as Gymnasium ones."""
 
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -46,12 +47,14 @@ class OldApi(gymnasium.Env[Any, Any]):
         return result if has_info else (result, {})
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, reward, *endings, info = self.env.step(action)
-        info = info or {}
-        if len(endings) == 2:
-            return observation, reward, endings[0], endings[1], info
-        timed_out = bool(endings[0] and info.get("TimeLimit.truncated"))
-        return observation, reward, bool(endings[0]) and not timed_out, timed_out, info
+        result = self.env.step(action)
+        if not isinstance(result, tuple | list) or len(result) not in (4, 5):
+            return result  # for CheckedEnv to refuse
+        observation, reward, *endings, info = result
+        if len(endings) == 1:
+            timed_out = isinstance(info, Mapping) and info.get("TimeLimit.truncated")
+            endings = [False, *endings] if timed_out else [*endings, False]
+        return observation, reward, endings[0], endings[1], {} if info is None else info
 
     def render(self) -> Any:
         takes_mode = "mode" in inspect.signature(self.env.render).parameters

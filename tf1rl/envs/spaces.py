@@ -7,12 +7,22 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from tf1rl.envs.values import (
+    LEAVES,
+    Unfit,
+    as_numbers,
+    observation_check,
+    require_storable,
+    squeezed,
+    whole_limits,
+)
 from tf1rl.errors import Error, InvalidValue
 
 Space = spaces.Space[Any]
 Path = tuple[str | int, ...]
 
-_LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+# The largest float, 1e20 and sys.maxsize are all ways to write "no bound". The square of more overflows a float32.
+_NO_BOUND = 1e18
 
 
 class ObservationCodec:
@@ -26,6 +36,13 @@ class ObservationCodec:
         self.shape = (size,) if self.is_packed else shape_of(space)
         dtypes = {_stored_type(leaf) for _, leaf in self.leaves}
         self.dtype = np.dtype(dtypes.pop() if len(dtypes) == 1 else np.float32)
+        self._check, self._limits = observation_check(space), None if self.is_packed else whole_limits(space)
+        if not size:
+            raise Error(f"There is nothing to observe in {summary(space)}.")
+        largest = 2**24 if self.dtype.kind == "f" else 2**31 - 1  # up to which every whole number is stored exactly
+        for _, leaf in self.leaves:
+            if np.abs(whole_limits(leaf) or 0).max(initial=0) > largest:
+                raise Error(f"tf1rl cannot store choices beyond {largest:,} here, and {summary(leaf)} has such.")
 
     def encode(self, observation: Any) -> Any:
         if not self.is_packed:
@@ -36,22 +53,26 @@ class ObservationCodec:
         """A batch as a user gives it: an array, a list, or for a Dict either a dict of batches or a list of dicts."""
         try:
             if isinstance(observations, Mapping) and self.is_packed:
-                parts = [(np.asarray(_at(observations, path)), shape_of(leaf)) for path, leaf in self.leaves]
-                if any(part.shape[1:] != shape or not part.ndim for part, shape in parts):
+                columns = [(np.asarray(_at(observations, path)), leaf) for path, leaf in self.leaves]
+                if any(column.shape[1:] != shape_of(leaf) or not column.ndim for column, leaf in columns):
                     raise ValueError("an entry has another shape, or no batch axis")
-                batch = np.concatenate([part.reshape(len(part), -1) for part, _ in parts], axis=1)
+                for column, leaf in columns:
+                    require_storable(as_numbers(column, "observation"), whole_limits(leaf))
+                batch = np.concatenate([column.reshape(len(column), -1) for column, _ in columns], axis=1)
+            elif self.is_packed:
+                batch = np.asarray([self.encode(self._check(observation)) for observation in observations])
             else:
-                batch = np.asarray([*map(self.encode, observations)] if self.is_packed else observations)
-            if self.dtype.kind != "f" and batch.dtype.kind == "f" and (batch != np.round(batch)).any():
-                raise ValueError("they hold fractions; pass them unscaled, as the environment gives them")
-            batch = batch.astype(self.dtype, order="C", copy=False)
+                batch = as_numbers(observations, "observation")
+            if is_batch := batch.ndim and squeezed(batch.shape[1:]) == squeezed(self.shape):
+                require_storable(batch := batch.reshape(len(batch), *self.shape), self._limits)
         except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise InvalidValue(f"These are not a batch of observations of {summary(self.space)}: {error}.") from None
-        if _squeezed(batch.shape[1:]) != _squeezed(self.shape) or not batch.ndim:
+            cause = f"the data {error}" if isinstance(error, Unfit) else error
+            raise InvalidValue(f"These are not a batch of observations of {summary(self.space)}: {cause}.") from None
+        if not is_batch:
             hint = " For one observation, pass [observation]." if batch.shape == self.shape else ""
             wanted = ", ".join(map(str, ("batch", *self.shape)))
             raise InvalidValue(f"Observations must have the shape ({wanted}), but have {batch.shape}.{hint}")
-        return batch.reshape(len(batch), *self.shape)
+        return batch.astype(self.dtype, order="C", copy=False)
 
 
 class ActionCodec:
@@ -59,7 +80,7 @@ class ActionCodec:
 
     def __init__(self, space: Space) -> None:
         is_real = isinstance(space, spaces.Box)
-        if not isinstance(space, _LEAVES) or (is_real and np.dtype(space.dtype).kind != "f"):
+        if not isinstance(space, LEAVES) or (is_real and np.dtype(space.dtype).kind != "f"):
             raise Error(
                 f"tf1rl cannot act in {summary(space)}. It needs Discrete, MultiDiscrete, MultiBinary or a float Box."
             )
@@ -105,14 +126,20 @@ class ActionCodec:
         shape = (count, *self.shape)
         if not isinstance(self.space, spaces.Box):
             return (rng.random(shape) * choice_counts(self.space).reshape(self.shape)).astype(self.dtype)
-        low, high = (bound.ravel().astype(np.float64) for bound in (self.space.low, self.space.high))
-        if self.space.is_bounded():
+        low, high = bounds_of(self.space)
+        if np.isfinite(high - low).all():
             return rng.uniform(low, high, shape).astype(self.dtype)
         return np.clip(rng.standard_normal(shape), low, high).astype(self.dtype)
 
 
 def shape_of(space: Space) -> tuple[int, ...]:
     return tuple(int(size) for size in space.shape or ())
+
+
+def bounds_of(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
+    """The flat lower and upper bounds, with infinity for each that is too large to be meant."""
+    low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
+    return np.where(low > -_NO_BOUND, low, -np.inf), np.where(high < _NO_BOUND, high, np.inf)
 
 
 def choice_counts(space: Any) -> np.ndarray:
@@ -125,12 +152,20 @@ def choice_counts(space: Any) -> np.ndarray:
 def fits(ours: Space, theirs: Space) -> bool:
     """Whether values can pass between two spaces. Old files differ from their tasks in unit axes, types and bounds."""
     if isinstance(ours, spaces.Box) and isinstance(theirs, spaces.Box):
-        return _squeezed(ours.shape) == _squeezed(theirs.shape)
+        return squeezed(ours.shape) == squeezed(theirs.shape)
     return summary(ours) == summary(theirs)
 
 
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
-    return [size for size in shape if size != 1]
+def difference(then: Space, now: Space, with_bounds: bool) -> str | None:
+    """How a space has changed, in words, or None if it has not."""
+    if summary(then) != summary(now):
+        return f"{summary(then)} has become {summary(now)}"
+    if with_bounds and isinstance(then, spaces.Box) and isinstance(now, spaces.Box):
+        old, new = np.transpose(bounds_of(then)), np.transpose(bounds_of(now))
+        if (moved := ~np.isclose(old, new, rtol=1e-6, atol=0).all(axis=1)).any():
+            entry = moved.argmax()
+            return f"the bounds of action {entry} were {old[entry].tolist()}, and are {new[entry].tolist()}"
+    return None
 
 
 def is_image(space: Space) -> bool:
@@ -180,19 +215,21 @@ def from_plain(plain: Mapping[str, Any]) -> Space:
             return spaces.Box(0, 1, shape, dtype.type)
         low, high = (np.array(content[side], dtype).reshape(shape) for side in ("low", "high"))
         return spaces.Box(low, high, dtype=dtype.type)
-    makers: dict[str, Any] = {cls.__name__: cls for cls in _LEAVES}
+    makers: dict[str, Any] = {cls.__name__: cls for cls in LEAVES}
     space: Space = makers[kind](**content)
     return space
 
 
 def _leaves(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
     if isinstance(space, spaces.Dict):
+        if len({isinstance(key, str) for key in space.spaces}) > 1:
+            raise Error(f"A Dict's keys are sorted, so they cannot mix text and numbers, as {list(space)} do.")
         for key in sorted(space.spaces):
             yield from _leaves(space[key], (*path, key))
     elif isinstance(space, spaces.Tuple):
         for place, part in enumerate(space.spaces):
             yield from _leaves(part, (*path, place))
-    elif isinstance(space, _LEAVES):
+    elif isinstance(space, LEAVES):
         yield path, space
     else:
         where = f" at {'/'.join(map(str, path))}" if path else ""

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from tf1rl.envs.atari import AtariSettings
+from tf1rl.envs.boundary import CheckedEnv
 from tf1rl.envs.making import Env, EnvLike, EnvSource
-from tf1rl.errors import EnvironmentFailed, Error, notify
+from tf1rl.errors import Error, notify
 from tf1rl.play.inference import Act, Policy
 from tf1rl.system.settings import read_count
 
@@ -86,24 +87,25 @@ def play(
 ) -> Evaluation | None:
     """Share the episodes out among the environments. Returns None if told to stop."""
     returns, lengths = [0.0] * episodes, [0] * episodes
-    limit = getattr(envs[0].spec, "max_episode_steps", None) or LONGEST_UNLIMITED_EPISODE
+    # A shorter limit is left to the environment, since its spec does not follow a change.
+    limit = max(getattr(envs[0].spec, "max_episode_steps", None) or 0, LONGEST_UNLIMITED_EPISODE)
     waiting = iter(range(episodes))
-    playing: dict[int, tuple[Env, Any]] = {}
+    playing: dict[int, tuple[CheckedEnv, Any]] = {}
     cut_short = 0
 
-    def begin(env: Env) -> None:
+    def begin(env: CheckedEnv) -> None:
         if (episode := next(waiting, None)) is not None:
-            playing[episode] = env, _guarded(env.reset, seed=seed + episode)[0]
+            playing[episode] = env, env.reset(seed + episode)
 
-    for env in envs:
-        begin(env)
+    for made in envs:
+        begin(CheckedEnv(made, made.observation_space, lambda: "in an evaluation"))
     while playing:
         if should_stop():
             return None
         actions = act([observation for _, observation in playing.values()], list(playing))
         for (episode, (env, _)), action in zip(list(playing.items()), actions, strict=True):
-            observation, reward, terminated, truncated, _ = _guarded(env.step, action)
-            returns[episode] += float(np.asarray(reward).item())
+            observation, reward, terminated, truncated, _ = env.step(action)
+            returns[episode] += reward
             lengths[episode] += 1
             playing[episode] = env, observation
             if terminated or truncated or lengths[episode] >= limit:
@@ -113,13 +115,6 @@ def play(
     if cut_short:
         notify(f"{cut_short} of {episodes} episodes had not ended after {limit:,} steps, and were scored there.")
     return Evaluation(tuple(returns), tuple(lengths))
-
-
-def _guarded(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    try:
-        return method(*args, **kwargs)
-    except (Exception, SystemExit) as error:
-        raise EnvironmentFailed.in_method(method.__name__, error) from error
 
 
 def _batched(policy: Any, deterministic: bool) -> Act:

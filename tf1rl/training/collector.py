@@ -1,17 +1,18 @@
 """Several environments that step together, and whose open episodes can be saved without pickling them."""
 
 import contextlib
-import math
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tf1rl.envs.atari import LIFE_LOST, Preprocessed
+from tf1rl.envs.atari import Preprocessed
+from tf1rl.envs.boundary import CheckedEnv
 from tf1rl.envs.making import Env, EnvSource
 from tf1rl.envs.spaces import ActionCodec, ObservationCodec
-from tf1rl.errors import EnvironmentFailed, Error, RunFailed
+from tf1rl.errors import EnvironmentFailed
 from tf1rl.training.settings import AgentSettings
 from tf1rl.workers.env_workers import Workers
 
@@ -44,7 +45,8 @@ class Episode:
     seed: int
     length: int = 0
     reward: float = 0.0
-    actions: list[Any] = field(default_factory=list)
+    actions: bytearray = field(default_factory=bytearray)
+    """As the bytes of their array, which take a tenth of the room of Python's numbers."""
 
 
 class Collector:
@@ -63,7 +65,9 @@ class Collector:
         self.action_codec = ActionCodec(first_env.action_space)
         self.stacked_frames = settings.frame_stack if isinstance(first_env, Preprocessed) else 1
         self._clip_rewards = source.is_atari and settings.clip_rewards
-        self._envs: list[Any] = [first_env] if workers is None else workers.envs
+        self._envs: list[CheckedEnv] = []
+        for env in [first_env] if workers is None else workers.envs:
+            self._add(env)
         self._episodes: list[Episode] = []
         self._envs_are_in_place = False
         """Whether the environments are known to be within the episodes that are on record."""
@@ -80,8 +84,8 @@ class Collector:
     def make_environments(self, resources: contextlib.ExitStack) -> None:
         """Those after the first, unless workers hold them all. ``resources`` will close them."""
         while len(self._envs) < self._settings.n_envs:
-            self._envs.append(self._source.make(self._settings, self._settings.env_kwargs))
-            resources.callback(self._source.close, self._envs[-1])
+            self._add(env := self._source.make(self._settings, self._settings.env_kwargs))
+            resources.callback(self._source.close, env)
 
     def enter_episodes(self) -> dict[int, str]:
         """Bring each environment into its first or its open episode. Returns why any open one had to end instead."""
@@ -108,28 +112,23 @@ class Collector:
                 self.workers.step_ahead(decoded)
             except Exception as error:
                 raise EnvironmentFailed.in_method("step", error) from error
-        for index, action in enumerate(actions.tolist()):
-            try:
-                observation, reward, terminated, truncated, info = self._envs[index].step(decoded[index])
-                reached[index] = codec.encode(observation) if codec.is_packed else observation
-                reward = float(reward.item() if type(reward) is np.ndarray else reward)
-            except (Exception, SystemExit) as error:
-                raise EnvironmentFailed.in_method("step", error) from error
-            if not math.isfinite(reward):
-                raise RunFailed(f"The environment gave the reward {reward}.")
-            episode = self._episodes[index]
+        recorded, width = actions.tobytes(), actions.nbytes // len(actions)
+        for index, episode in enumerate(self._episodes):
+            observation, reward, terminated, truncated, life_lost = self._envs[index].step(decoded[index])
+            reached[index] = codec.encode(observation) if codec.is_packed else observation
             episode.length += 1
             episode.reward += reward
             if episode.length <= LONGEST_REPLAYED_EPISODE:
-                episode.actions.append(action)
+                episode.actions += recorded[index * width : (index + 1) * width]
+            elif episode.actions:
+                episode.actions.clear()
             if terminated or truncated:
                 ended.append(index)
-            elif info and info.get(LIFE_LOST):
+            elif life_lost:
                 terminated = True
             rewards.append((reward > 0) - (reward < 0) if self._clip_rewards else reward)
-            terminations.append(bool(terminated))
-            truncations.append(bool(truncated) and not terminated)
-        _require_finite(reached)
+            terminations.append(terminated)
+            truncations.append(truncated and not terminated)
         self.observations = reached.copy() if ended else reached
         for index in ended:
             self._restart(index)
@@ -137,11 +136,7 @@ class Collector:
         return Step(observations, actions, rewards, terminations, truncations, reached)
 
     def get_state(self) -> dict[str, Any]:
-        codec = self.action_codec
-        episodes = [
-            {**vars(episode), "actions": np.array(episode.actions, codec.dtype).reshape(-1, *codec.shape)}
-            for episode in self._episodes
-        ]
+        episodes = [{**vars(episode), "actions": self._actions_of(episode)} for episode in self._episodes]
         envs = {"rng": self._rng.bit_generator.state, "observations": self.observations, "episodes": episodes}
         return {"steps": self.steps, "envs": envs}
 
@@ -150,7 +145,19 @@ class Collector:
         self.steps, envs, self._envs_are_in_place = state["steps"], state["envs"], False
         self._rng.bit_generator.state = envs["rng"]
         self.observations = np.array(envs["observations"])
-        self._episodes = [Episode(**{**saved, "actions": list(saved["actions"])}) for saved in envs["episodes"]]
+        self._episodes = [
+            Episode(**{**saved, "actions": bytearray(saved["actions"].tobytes())}) for saved in envs["episodes"]
+        ]
+
+    def _add(self, env: Any) -> None:
+        occasion = functools.partial(self._occasion, len(self._envs))
+        self._envs.append(CheckedEnv(env, self.observation_codec.space, occasion))
+
+    def _occasion(self, index: int) -> str:
+        return f"at step {self.steps + index + 1:,} of the run"
+
+    def _actions_of(self, episode: Episode) -> np.ndarray:
+        return np.frombuffer(bytes(episode.actions), self.action_codec.dtype).reshape(-1, *self.action_codec.shape)
 
     def _reenter_episodes(self) -> dict[int, str]:
         reasons = {}
@@ -168,17 +175,13 @@ class Collector:
 
     def _replays(self, index: int, episode: Episode) -> bool:
         env, total = self._envs[index], 0.0
-        observation = self._reset(index, episode.seed)
-        actions = np.array(episode.actions, self.action_codec.dtype).reshape(-1, *self.action_codec.shape)
-        try:
-            for action in self.action_codec.decode_each(actions) if episode.length else ():
-                raw, reward, terminated, truncated, _ = env.step(action)
-                if terminated or truncated:
-                    return False
-                observation, total = self._encoded(raw), total + float(np.asarray(reward).item())
-        except (Exception, SystemExit) as error:
-            raise EnvironmentFailed.in_method("step", error) from error
-        return total == episode.reward and np.array_equal(observation, self.observations[index])
+        observation = env.reset(episode.seed)
+        for action in self.action_codec.decode_each(self._actions_of(episode)) if episode.length else ():
+            observation, reward, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                return False
+            total += reward
+        return total == episode.reward and np.array_equal(self._encoded(observation), self.observations[index])
 
     def _restart(self, index: int) -> None:
         if self._episodes[index].length:
@@ -187,27 +190,8 @@ class Collector:
 
     def _begin_episode(self, index: int) -> Episode:
         episode = Episode(seed=int(self._rng.integers(2**31)))
-        self.observations[index] = self._reset(index, episode.seed)
+        self.observations[index] = self._encoded(self._envs[index].reset(episode.seed))
         return episode
-
-    def _reset(self, index: int, seed: int) -> np.ndarray:
-        try:
-            observation = self._encoded(self._envs[index].reset(seed=seed)[0])
-        except (Exception, SystemExit) as error:
-            raise EnvironmentFailed.in_method("reset", error) from error
-        if observation.shape != (declared := self.observation_codec.shape):
-            raise Error(f"The environment declares observations of shape {declared}, but gave {observation.shape}.")
-        _require_finite(observation)
-        return observation
 
     def _encoded(self, observation: Any) -> np.ndarray:
         return np.array(self.observation_codec.encode(observation), self.observation_codec.dtype)
-
-
-def _require_finite(observations: np.ndarray) -> None:
-    # A ReLU can turn NaN into 0, and then no loss would ever show it. A sum is only a quick first look.
-    if observations.dtype.kind != "f":
-        return
-    total = sum(observations.ravel().tolist()) if observations.size < 32 else np.vdot(observations, observations)
-    if not math.isfinite(total) and not np.isfinite(observations).all():
-        raise RunFailed("The environment gave an observation that holds NaN or infinity.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,10 +11,11 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf1rl.checkpoints import restoring
-from tf1rl.checkpoints.saving import writing_in
+from tf1rl.checkpoints.saving import checkpoints_in, writing_in
 from tf1rl.checkpoints.variables import GraphVariables
+from tf1rl.envs.spaces import difference, from_plain
 from tf1rl.errors import Error, RunFailed, abridged, notify
-from tf1rl.layout import CONFIG_FILE
+from tf1rl.layout import CONFIG_FILE, MODEL_FOLDER, SIGNATURE_FILE
 from tf1rl.ops.calls import Session
 from tf1rl.ops.subgraphs import extract
 from tf1rl.run_folder.acting_graph import impure_ops
@@ -117,6 +119,7 @@ class Run:
             self._checkpoints = RunCheckpoints(folder.path)
         folder.require_held()
         with self.inconsistent_on(BaseException), writing_in(folder.path):
+            self._require_same_spaces(folder.path)
             if (checkpoint := self._checkpoints.load(self._loop.replay)) is None:
                 if has_rows(folder.path):
                     raise Error(
@@ -248,7 +251,23 @@ class Run:
         if edits := [change for name, change in changes.items() if name not in _MAY_MOVE]:
             notify(f"{config_file} has changed since the checkpoint, and the run goes on so: {'; '.join(edits)}.")
 
+    def _require_same_spaces(self, folder: Path) -> None:
+        """Weights and a replay of the right sizes would also load where their numbers now mean something else."""
+        try:
+            signature = json.loads((folder / SIGNATURE_FILE).read_bytes())
+            observed, acted = (from_plain(signature[key]) for key in ("observation_space", "action_space"))
+        except (OSError, ValueError, KeyError, TypeError):
+            return  # the run writes it anew
+        change = difference(observed, self._plan.observation_codec.space, with_bounds=False)
+        change = change or difference(acted, self._plan.action_codec.space, with_bounds=True)
+        if change and checkpoints_in(folder / MODEL_FOLDER):
+            raise _other_environment(folder, change)
+
     def _restore_network(self, checkpoint: Checkpoint) -> None:
+        saved, own = checkpoint.state["envs"]["observations"], self._collector.observations
+        if (saved.dtype, saved.shape) != (own.dtype, own.shape):  # TensorFlow would abort on them
+            change = f"observations were {saved.dtype}{[*saved.shape[1:]]}, and are {own.dtype}{[*own.shape[1:]]}"
+            raise _other_environment(checkpoint.prefix, change)
         report = restoring.assign(self._sess, self._variables.all(), checkpoint.variables, checkpoint.prefix)
         if report.unused:
             raise Error(f"{shown(checkpoint.prefix)} was saved by another network.{report}")
@@ -269,3 +288,10 @@ class Run:
             f"{key} was {then[key]} and is {now[key]}" for key in now if then.get(key, now[key]) != now[key]
         ]:
             notify(f"the run goes on whole, but its bits may differ from an unbroken one's: {'; '.join(changes)}.")
+
+
+def _other_environment(path: Path, change: str) -> Error:
+    return Error(
+        f"{shown(path)} was trained in an environment with other spaces: {change}. Change that back, or start anew "
+        "with --fresh (fresh=True)."
+    )

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from tf1rl.envs.boundary import for_sending
 from tf1rl.envs.making import Env
 from tf1rl.errors import Error
 from tf1rl.system import signals
@@ -60,10 +61,8 @@ class EnvServer:
             self._envs.pop().close()
 
     def _answer(self, index: int, method: str, argument: Any) -> Any:
-        if method == "reset":
-            return self._envs[index].reset(seed=argument)[0], {}
-        *results, info = self._envs[index].step(argument)
-        return *results, {key: value for key, value in (info or {}).items() if str(key).startswith("tf1rl.")}
+        env = self._envs[index]
+        return for_sending(env.reset(seed=argument) if method == "reset" else env.step(argument))
 
 
 class RemoteEnv:
