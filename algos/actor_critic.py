@@ -2,13 +2,16 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from tf1rl import Network, OnPolicyAgent, distributions, nn, setting
+from tf1rl.envs.spaces import bounds_of
 
 
 class ActorCritic(OnPolicyAgent):
@@ -18,6 +21,7 @@ class ActorCritic(OnPolicyAgent):
     class Settings(OnPolicyAgent.Settings):
         entropy_coef: float = setting(0.0, "weight of the entropy bonus", least=0)
         normalize_advantages: bool = setting(True, "standardise the advantages in each of the policy's updates")
+        scale_actions: bool = setting(True, "the unit of a bounded Box action is half its range, and 0 its middle")
         initial_log_std: float = setting(0.0, "log of the deviation of Box actions at the start", least=-20, most=20)
         share_network: bool | None = setting(None, "one network for policy and value; none: the bundled CNNs")
         value_hidden: tuple[int, ...] | None = setting(
@@ -28,6 +32,7 @@ class ActorCritic(OnPolicyAgent):
     settings: Settings
     blueprint_kind = "stochastic"
     _value_trains_shared_layers = True
+    _tf1rl_earlier_settings: ClassVar[Mapping[str, Any]] = {"scale_actions": False}
 
     def _build_network(self) -> None:
         self.model = Network("model", self._policy_and_value)
@@ -81,8 +86,15 @@ class ActorCritic(OnPolicyAgent):
         size = spaces.flatdim(space)
         if not isinstance(space, spaces.Box):
             return distributions.for_actions(space, output(features, size))
-        mean = output(features, size, bias_initializer=tf.constant_initializer(_first_mean(space)))
+        low, high = bounds_of(space)
+        is_scaled = np.isfinite(high - low) & (high > low) & self.settings.scale_actions
+        first_mean = np.where(is_scaled, 0, _first_mean(low, high))
+        mean = output(features, size, bias_initializer=tf.constant_initializer(first_mean))
         logstd = tf.get_variable("logstd", [size], initializer=tf.constant_initializer(self.settings.initial_log_std))
+        low, high = np.where(is_scaled, low, -1), np.where(is_scaled, high, 1)
+        if (low != -1).any() or (high != 1).any():
+            middle, unit = np.float32((high + low) / 2), np.float32((high - low) / 2)
+            mean, logstd = mean * unit + middle, logstd + np.log(unit)
         return distributions.for_actions(space, mean, logstd)
 
     def _tf1rl_roles(self) -> dict[str, str]:
@@ -90,10 +102,9 @@ class ActorCritic(OnPolicyAgent):
         return {"policy": f"{scope}/policy", "log_std": f"{scope}/policy/logstd", "value": f"{scope}/value"}
 
 
-def _first_mean(space: spaces.Box) -> np.ndarray:
+def _first_mean(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """0 where the bounds hold it. Elsewhere every sample around 0 would be clipped to one action, and teach nothing."""
-    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
     mean = np.clip(0, low, high)
-    has_middle = (mean != 0) & (np.maximum(-low, high) < np.finfo(np.float32).max)  # some give that for "no bound"
+    has_middle = (mean != 0) & np.isfinite(high - low)
     mean[has_middle] = (low[has_middle] + high[has_middle]) / 2
     return mean

@@ -8,6 +8,7 @@ import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from tf1rl import Error, Network, OffPolicyAgent, nn, setting
+from tf1rl.envs.spaces import bounds_of
 
 
 class BoundedActor(OffPolicyAgent):
@@ -28,10 +29,10 @@ class BoundedActor(OffPolicyAgent):
     blueprint_kind = "squashed"
 
     def _read_bounds(self) -> None:
-        if not self.action_space.is_bounded():
-            name = type(self).__name__
-            raise Error(f"{name} needs finite action bounds, and this environment's are infinite. PPO needs none.")
-        low, high = (bound.ravel().astype(np.float64) for bound in (self.action_space.low, self.action_space.high))
+        low, high = bounds_of(self.action_space)
+        if not np.isfinite(high - low).all():
+            name, found = type(self).__name__, f"{self.action_space.low.min():g} to {self.action_space.high.max():g}"
+            raise Error(f"{name} needs finite action bounds, and this environment's are {found}. PPO needs none.")
         self.__center, self.__half_range = ((high + low) / 2).astype(np.float32), ((high - low) / 2).astype(np.float32)
 
     @property

@@ -1,8 +1,10 @@
 """Deep deterministic policy gradient (Lillicrap et al., arXiv 1509.02971)."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -12,6 +14,7 @@ from tf1rl import Network, ops, setting
 
 # Parameter noise, as in Plappert et al. (arXiv 1706.01905).
 ADAPT_EVERY, ADAPT_FACTOR = 50, 1.01
+SATURATION = 3.0  # where tanh is 0.995, and its slope 0.01
 
 
 class DDPG(BoundedActor):
@@ -22,9 +25,13 @@ class DDPG(BoundedActor):
         noise: str = setting("gaussian", "how to explore", choices=("gaussian", "ou", "parameter"))
         noise_std: float = setting(0.1, "deviation of each draw, as a share of half the action range", least=0)
         ou_theta: float = setting(0.15, "share by which Ornstein-Uhlenbeck noise decays in a step", above=0, most=1)
+        saturation_penalty: float = setting(
+            0.01, "weight of the loss that keeps the actor's tanh from going flat", least=0, may_change=True
+        )
 
     settings: Settings
     presets = Path(__file__).parent / "presets" / "ddpg.yml"
+    _tf1rl_earlier_settings: ClassVar[Mapping[str, Any]] = {"saturation_penalty": 0.0}
 
     def _build_network(self) -> None:
         self._read_bounds()
@@ -59,14 +66,22 @@ class DDPG(BoundedActor):
     def _improve_actor(self) -> tf.Tensor:
         """The actor's loss, once the actor and then the targets have moved. Each reads what the last one wrote."""
         observation, settings, earlier = self.batch.observation, self.settings, len(self.critic.update_ops)
-        q_value, *_ = self.critic(observation, self.actor(observation, training=True), training=True).values()
+        action = self.actor(observation, training=True)
+        q_value, *_ = self.critic(observation, action, training=True).values()
         loss = -tf.reduce_mean(q_value)
-        step = self._minimize(loss, self.actor, settings.actor_learning_rate)
+        step = self._minimize(self._with_saturation_penalty(loss, action), self.actor, settings.actor_learning_rate)
         # In a tf.cond, XLA runs this pass's batch-norm updates even unasked, so the plain path has to run them too.
         with tf.control_dependencies([step, *self.critic.update_ops[earlier:]]):
             target_step = self._move_targets(settings.tau)
         with tf.control_dependencies([target_step]):
             return tf.identity(loss)
+
+    def _with_saturation_penalty(self, loss: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
+        """Far out, tanh passes no gradient back, so an actor that an early critic drove there would never return."""
+        if not self.settings.saturation_penalty or action.op.type != "Tanh":  # a subclass's actor may end otherwise
+            return loss
+        excess = tf.nn.relu(tf.abs(action.op.inputs[0]) - SATURATION)
+        return loss + self.settings.saturation_penalty * tf.reduce_mean(tf.reduce_sum(tf.square(excess), axis=1))
 
     def _move_targets(self, tau: float) -> tf.Operation:
         pairs = (self.target_actor, self.actor), (self.target_critic, self.critic)

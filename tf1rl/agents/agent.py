@@ -39,9 +39,10 @@ class Agent(Base):
 
     ``env`` is an id, an environment or a function that makes one, and the other keywords are settings. If
     ``save_path`` holds a run, the agent goes on from its newest checkpoint, unless ``fresh`` moves that run aside.
-    ``preset`` names tuned settings: ``"auto"`` picks the environment's, and None picks none. ``network`` is a name or a
-    function from observations to features. ``quiet`` turns the progress off. ``writer`` and ``disable_record`` are for
-    ``record_scalar`` and ``record_image``. ``ray`` is the address of a Ray cluster whose actors step the environments.
+    ``preset`` names tuned settings: ``"auto"`` picks the environment's, and ``"none"`` or None picks none.
+    ``network`` is a name or a function from observations to features. ``quiet`` turns the progress off. ``writer`` and
+    ``disable_record`` are for ``record_scalar`` and ``record_image``. ``ray`` is the address of a Ray cluster whose
+    actors step the environments.
     """
 
     @dataclass
@@ -54,6 +55,8 @@ class Agent(Base):
     """A YAML file that maps an environment's id, or ``atari``, to tuned settings."""
     blueprint_kind: ClassVar[str | None] = None
     """The kind of ``Blueprint`` that ``init_from`` can put into a bundled algorithm's networks."""
+    _tf1rl_earlier_settings: ClassVar[Mapping[str, Any]] = {}
+    """For each setting that older runs and files do not record, the value under which they were trained."""
 
     settings: Settings = part_attribute("public_settings")
     """The values that this agent trains with."""

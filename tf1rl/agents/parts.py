@@ -24,6 +24,7 @@ from tf1rl.training.plan import GraphPlan
 from tf1rl.training.reporter import Reporter
 from tf1rl.training.run import Run
 from tf1rl.training.runner import Runner
+from tf1rl.training.saturation import SaturationWatch
 from tf1rl.training.updater import Updater
 
 SomeLoop = TypeVar("SomeLoop", bound=Loop)
@@ -125,7 +126,8 @@ class AgentParts(BaseParts, Generic[SomeLoop]):
             loop=self.loop,
             other_parts=[self.calls, _AgentState(lambda: self.rng, own_state)],
         )
-        reporter = Reporter(settings, source, self.policy, collector, updater, self.run, own_logs)
+        watch = SaturationWatch(self.policy, self.loop.some_observations)
+        reporter = Reporter(settings, source, self.policy, collector, updater, self.run, own_logs, watch)
         self.runner = Runner(settings, self.loop, collector, updater, self.run, reporter)
         self.resources.callback(reporter.close)
         if self.folder is not None:

@@ -16,6 +16,7 @@ from tf1rl.run_folder.logs.curve import draw_curve
 from tf1rl.run_folder.logs.keys import EVAL_LENGTH_KEY, EVAL_RETURN_KEY, STEPS_KEY
 from tf1rl.training.collector import Collector
 from tf1rl.training.run import Run
+from tf1rl.training.saturation import SaturationWatch
 from tf1rl.training.settings import AgentSettings
 from tf1rl.training.updater import Updater
 
@@ -33,9 +34,11 @@ class Reporter:
         updater: Updater,
         run: Run,
         algorithm_logs: Callable[[], Mapping[str, float]],
+        watch: SaturationWatch,
     ) -> None:
         self._settings, self._source, self._policy = settings, source, policy
         self._collector, self._updater, self._run, self._algorithm_logs = collector, updater, run, algorithm_logs
+        self._watch = watch
         self._evaluation_envs: list[Env] = []
 
     @property
@@ -72,6 +75,7 @@ class Reporter:
             values = {EVAL_RETURN_KEY: result.mean_return, EVAL_LENGTH_KEY: statistics.fmean(result.lengths)}
         row = run.history.add_row(steps, self._training_values(self._updater.logs) | values)
         run.history.reported_steps = steps
+        self._watch.look(steps)
         if run.path is not None:
             scalars = [tf.Summary.Value(tag=key, simple_value=value) for key, value in row.items() if key != STEPS_KEY]
             run.add_summary(tf.Summary(value=scalars), steps)

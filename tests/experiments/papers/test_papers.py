@@ -41,17 +41,23 @@ PUBLISHED = {
     ),
     "double-dqn-atari": (NATURE | {"double": True, "target_update_every": 10_000}, [21, 375, 31.8]),
     "per-atari": (
-        NATURE | {"double": True, "learning_rate": 6.25e-5, "target_update_every": 30_000, "priority_alpha": 0.6},
+        NATURE
+        | {"double": True, "learning_rate": 6.25e-5, "target_update_every": 30_000, "priority_alpha": 0.6}
+        | {"play_epsilon": 0.01},
         [20.7, 381.5, 32.9],
     ),
     "dueling-dqn-atari": (NATURE | {"dueling": True, "max_grad_norm": 10}, [21, 345.3, 0]),
     "noisy-dqn-atari": (NATURE | {"noisy": True, "noisy_sigma": 0.5}, [21, 516, 32]),
     "c51-atari": (
-        NATURE | {"optimizer": "adam", "adam_epsilon": 0.01 / 32, "atoms": 51, "play_epsilon": 0.001},
+        NATURE
+        | {"optimizer": "adam", "adam_epsilon": 0.01 / 32, "atoms": 51, "play_epsilon": 0.001}
+        | {"max_grad_norm": 10},
         [20.9, 748, 33.9],
     ),
     "rainbow-atari": (
-        NATURE | {"learning_rate": 6.25e-5, "learning_starts": 20_000, "target_update_every": 8000, "n_step": 3},
+        NATURE
+        | {"learning_rate": 6.25e-5, "learning_starts": 20_000, "target_update_every": 8000, "n_step": 3}
+        | {"max_grad_norm": 10},
         [20.9, 417.5, 34],
     ),
     "ppo-atari": (
@@ -66,6 +72,12 @@ def agent_for(paper, **changes):
     task = paper.tasks[0]
     settings = paper.settings_on(task, paper.steps) | changes
     return find_algorithm(paper.algorithm)(task.env, preset=None, quiet=True, **settings)
+
+
+@pytest.mark.parametrize("name", [name for name in PAPERS if name.endswith("mujoco")])
+def test_a_preset_turns_off_what_its_paper_lacks(name):
+    later = find_algorithm(PAPERS[name].algorithm)._tf1rl_earlier_settings
+    assert {key: PAPERS[name].settings[key] for key in later} == later
 
 
 @pytest.mark.parametrize("name", PAPERS)

@@ -24,6 +24,7 @@ td3-mujoco: &td3
     eval_every: 5000
     eval_episodes: 10
     threads: 1
+    saturation_penalty: 0
     target_noise_std: 0.2
     target_noise_clip: 0.5
     policy_delay: 2
@@ -97,6 +98,7 @@ ddpg-mujoco:
     eval_every: 5000
     eval_episodes: 10
     threads: 1
+    saturation_penalty: 0
   tasks:
     InvertedPendulum-v4: {then: InvertedPendulum-v1, score: 1000, settings: {noise_std: 0.0333}}
     InvertedDoublePendulum-v4: {then: InvertedDoublePendulum-v1, score: 8369.95}
@@ -116,6 +118,7 @@ ppo-mujoco:
   settings:
     hidden: [64, 64]
     activation: tanh
+    scale_actions: false
     rollout_steps: 2048
     epochs: 10
     batch_size: 64
@@ -156,6 +159,7 @@ trpo-mujoco:
   settings:
     hidden: [32, 32]
     activation: tanh
+    scale_actions: false
     rollout_steps: 1024
     max_kl: 0.01
     cg_steps: 10

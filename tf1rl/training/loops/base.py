@@ -13,6 +13,8 @@ from tf1rl.training.collector import Collector
 from tf1rl.training.plan import GraphPlan
 from tf1rl.training.updater import Updater
 
+SOME_OBSERVATIONS = 64
+
 
 class LoopParts(NamedTuple):
     settings: Any
@@ -53,6 +55,10 @@ class Loop(ABC):
     @abstractmethod
     def end_episode(self, env: int) -> None:
         """Count the last step of an environment as truncated."""
+
+    @abstractmethod
+    def some_observations(self) -> np.ndarray | None:
+        """Up to ``SOME_OBSERVATIONS`` of those that the updates learn from, picked without any randomness."""
 
     @abstractmethod
     def get_state(self) -> dict[str, Any]: ...

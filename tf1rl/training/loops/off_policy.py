@@ -15,7 +15,7 @@ from tf1rl.ops.subgraphs import Fetch
 from tf1rl.replay import PrioritizedReplay, UniformReplay
 from tf1rl.system.settings import setting
 from tf1rl.training.collector import Step
-from tf1rl.training.loops.base import Loop, LoopParts
+from tf1rl.training.loops.base import SOME_OBSERVATIONS, Loop, LoopParts
 from tf1rl.training.loops.datas import read_datas, read_passes
 from tf1rl.training.settings import AgentSettings
 from tf1rl.training.train_step import Columns, Minibatches
@@ -119,6 +119,12 @@ class OffPolicyLoop(Loop):
 
     def end_episode(self, env: int) -> None:
         self.replay.end_episode(env)
+
+    def some_observations(self) -> np.ndarray | None:
+        held = len(self.replay)
+        if not held or not self._updater.updates:
+            return None
+        return self.replay.observations(np.linspace(0, held - 1, min(held, SOME_OBSERVATIONS)).astype(np.int64))
 
     def get_state(self) -> dict[str, Any]:
         """``RunCheckpoints`` saves the replay, since it writes only the rows that are new."""

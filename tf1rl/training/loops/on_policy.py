@@ -16,7 +16,7 @@ from tf1rl.replay.ring import Layout, row_bytes
 from tf1rl.system.machine import require_memory
 from tf1rl.system.settings import setting
 from tf1rl.training.collector import Step
-from tf1rl.training.loops.base import Loop, LoopParts
+from tf1rl.training.loops.base import SOME_OBSERVATIONS, Loop, LoopParts
 from tf1rl.training.loops.datas import read_datas, read_passes
 from tf1rl.training.returns import generalized_advantages, running_returns
 from tf1rl.training.settings import AgentSettings
@@ -64,6 +64,7 @@ class OnPolicyLoop(Loop):
         self._steps: list[Step] = []
         self._states: list[np.ndarray] = []
         self._open_returns = np.zeros(settings.n_envs)
+        self._some_observations: np.ndarray | None = None
 
         scalars = "advantage", "value_target", "old_value", "old_log_prob"
         self.batch = Experience(
@@ -112,6 +113,8 @@ class OnPolicyLoop(Loop):
         if len(self._steps) == settings.rollout_steps:
             rollout, states = self.open_rollout(), self._states
             self._steps, self._states = [], []
+            met = _flat(rollout.observation)
+            self._some_observations = met[:: -(-len(met) // SOME_OBSERVATIONS)].copy()
             self._open_returns = self._learn_from(
                 rollout, states, self._open_returns, settings.epochs, self._batch_size
             )
@@ -137,6 +140,9 @@ class OnPolicyLoop(Loop):
             self._steps[-1].truncated[env] = True
         else:
             self._open_returns[env] = 0
+
+    def some_observations(self) -> np.ndarray | None:
+        return self._some_observations
 
     def get_state(self) -> dict[str, Any]:
         rollout = self.open_rollout()
