@@ -72,11 +72,72 @@ def test_a_retired_id_is_announced_and_finds_its_preset(capsys):
     assert "Pendulum-v0 is retired. Using its closest successor, Pendulum-v1" in capsys.readouterr().err
 
 
+# The shapes of observations and actions in gym 0.15.7, with a number for a Discrete.
+OLD_SPACES = {
+    "Pendulum-v0": ((3,), (1,)),
+    "LunarLander-v2": ((8,), 4),
+    "LunarLanderContinuous-v2": ((8,), (2,)),
+    "BipedalWalker-v2": ((24,), (4,)),
+    "BipedalWalkerHardcore-v2": ((24,), (4,)),
+    "CarRacing-v0": ((96, 96, 3), (3,)),
+    "Blackjack-v0": ([32, 11, 2], 2),
+    "FrozenLake-v0": (16, 4),
+    "FrozenLake8x8-v0": (64, 4),
+    "CliffWalking-v0": (48, 4),
+    "Taxi-v2": (500, 6),
+    "Reacher-v2": ((11,), (2,)),
+    "Pusher-v2": ((23,), (7,)),
+    "InvertedPendulum-v2": ((4,), (1,)),
+    "InvertedDoublePendulum-v2": ((11,), (1,)),
+    "HumanoidStandup-v2": ((376,), (17,)),
+    **{
+        f"{name}-v{version}": ((observed,), (acted,))
+        for name, observed, acted in [
+            *[("HalfCheetah", 17, 6), ("Hopper", 11, 3), ("Swimmer", 8, 2)],
+            *[("Walker2d", 17, 6), ("Ant", 111, 8), ("Humanoid", 376, 17)],
+        ]
+        for version in (2, 3)
+    },
+}
+
+
+@pytest.mark.parametrize("old", OLD_SPACES)
+def test_a_retired_id_has_the_spaces_that_it_had(old):
+    def size(space):
+        return [*map(size, space)] if isinstance(space, gymnasium.spaces.Tuple) else space.shape or space.n
+
+    env = EnvSource(old).make(AtariSettings())
+    assert (size(env.observation_space), size(env.action_space)) == OLD_SPACES[old]
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("empty_curves")
+def test_a_run_keeps_the_keywords_that_its_retired_id_brought(tmp_path):
+    options = {"env_kwargs": {"max_episode_steps": 3}}
+    for began_as, size in (("Ant-v2", 111), ("Ant-v4", 27)):  # older runs on Ant-v2 are on record as the second
+        small(PPO, began_as, tmp_path / began_as, **options).learn(2).close()
+        with small(PPO, "Ant-v2", tmp_path / began_as, **options) as agent:
+            assert (agent.steps, agent.observation_space.shape) == (2, (size,))
+        for env in (None, "Ant-v2"):
+            assert tf1rl.evaluate(tf1rl.load(tmp_path / began_as, env), episodes=1).lengths == (3,)
+
+
+def test_no_preset_may_be_asked_for_in_words():
+    assert small(DQN, preset="none").settings.n_step == 1  # which is 10 in CartPole's
+
+
+def test_an_atari_game_without_a_noop(capsys):
+    env = EnvSource("ALE/Backgammon-v5").make(AtariSettings())
+    assert env.reset(seed=0)[0].shape == (84, 84, 4)
+    assert "has no NOOP action" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("env", "message"),
     [
         ("cartpole-v1", "Did you mean CartPole-v1?"),
         ("CartPole-v7", "Did you mean CartPole-v"),
+        ("Cart Pole!", "Unknown environment"),
         ("Pong-ram-v4", "obs_type=ram"),
         ("no_such.module:Id-v0", "Cannot import no_such.module"),
         (object(), "has no reset, step"),

@@ -67,31 +67,36 @@ def set_up(
     if network not in (None, "auto"):
         given["network"] = network if isinstance(network, str) else _function_name(network)
 
-    warm_start = None
+    warm_start, earlier = None, agent_class._tf1rl_earlier_settings  # noqa: SLF001
     if saved is None or folder is None:
         if "init_from" in given:
             warm_start = WarmStart(absolute(given["init_from"]), agent_class, env, given.get("activation"))
         source = EnvSource(_default_env(agent_class, warm_start) if env is None else env)
+        source.rename_if_changed()
         preset, inherited = _preset(agent_class.presets, preset, source)
         inherited = read_all(inherited, known, name)
         mention_replaced(inherited, given, f"those of the preset {preset}")
         if warm_start is not None:
             given = _without_trunk_hint(given, warm_start.architecture)
-            inherited |= _settings_of(warm_start, known, given)
+            inherited |= earlier | _settings_of(warm_start, known, given)
         inherited |= _ends_in_proportion(agent_class.Settings(**inherited), given)
         if "seed" in chosen:
             inherited["seed"] = secrets.randbelow(2**31)
+        if source.keywords:
+            given["env_kwargs"] = source.keywords | ((inherited | given).get("env_kwargs") or {})
         if source.is_one_object:
             inherited["eval_every"] = 0  # evaluating would take a copy, which only the user can know to be safe
     else:
         _refuse_conflicts(folder, [("algorithm", saved.algorithm, name)])
         source = EnvSource(_saved_name("env", saved.env, folder) if env is None else env)
-        inherited = read_all(saved.settings, known, f"{shown(folder)} does not fit: {name}")
+        inherited = earlier | read_all(saved.settings, known, f"{shown(folder)} does not fit: {name}")
+        env_name = _name_on_resume(source, saved.env)
+        given = _with_keywords_of_the_run(given, source, inherited.get("env_kwargs") or {})
         hint = given.get("activation")
         given = _without_trunk_hint(given, inherited) if inherited.get("init_from") else given
         given |= _saved_mappings(keywords, given, inherited)
         fixed = [key for key in given if key in inherited and not known[key].rules.may_change]
-        pairs = [("env", saved.env, source.name), *((key, inherited[key], given[key]) for key in fixed)]
+        pairs = [("env", saved.env, env_name), *((key, inherited[key], given[key]) for key in fixed)]
         _refuse_conflicts(folder, pairs if preset == "auto" else [*pairs, ("preset", saved.preset, preset)])
         if "network" not in given:
             _saved_name("network", inherited.get("network", "auto"), folder)
@@ -141,6 +146,23 @@ def _default_env(agent_class: Any, warm_start: WarmStart | None) -> str:
     if warm_start.env is None or names_code(warm_start.env):
         raise Error("Give the environment to train on in, with --env or env=.")
     return warm_start.env
+
+
+def _name_on_resume(source: EnvSource, saved: str) -> str:
+    """Older runs have saved a changed object under its plain id, so that cannot count as a conflict."""
+    plain = source.name
+    source.rename_if_changed()
+    if saved != plain:
+        return source.name
+    if source.name != plain:
+        notify(f"this run is on record as one on {plain}, but something has been changed in the one given.")
+    return plain
+
+
+def _with_keywords_of_the_run(given: dict[str, Any], source: EnvSource, saved: Mapping[str, Any]) -> dict[str, Any]:
+    """A retired id has brought keywords to the run, which its command does not repeat. An older run has none."""
+    brought, source.keywords = {key: saved[key] for key in source.keywords if key in saved}, {}
+    return given | {"env_kwargs": brought | (given["env_kwargs"] or {})} if brought and "env_kwargs" in given else given
 
 
 def _without_trunk_hint(given: dict[str, Any], architecture: Mapping[str, Any]) -> dict[str, Any]:

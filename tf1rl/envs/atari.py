@@ -48,6 +48,11 @@ def shows_raw_frames(env: gymnasium.Env[Any, Any]) -> bool:
     return hasattr(game, "ale") and getattr(game, "_frameskip", None) == 1 and is_screen
 
 
+def has_noop(env: gymnasium.Env[Any, Any]) -> bool:
+    """Board games, such as Backgammon, have no such action."""
+    return bool(cast(Any, env.unwrapped).get_action_meanings()[0] == "NOOP")
+
+
 class Preprocessed(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
     """Gymnasium's skipping, greying and resizing, then FIRE, life counting, and a stack on the last axis."""
 
@@ -55,8 +60,9 @@ class Preprocessed(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
         if importlib.util.find_spec("cv2") is None:
             raise missing_extra("Atari preprocessing", "atari")
         side, grey = settings.screen_size, settings.grayscale
+        noop_max = settings.noop_max if has_noop(env) else 0
         frames = AtariPreprocessing(
-            env, settings.noop_max, settings.frame_skip, side, grayscale_obs=grey, grayscale_newaxis=True
+            env, noop_max, settings.frame_skip, side, grayscale_obs=grey, grayscale_newaxis=True
         )
         super().__init__(frames)
         self._channels = 1 if grey else 3

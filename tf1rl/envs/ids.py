@@ -5,8 +5,10 @@ import difflib
 import importlib.util
 import re
 from pathlib import Path
+from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import get_env_id, parse_env_id
 
 from tf1rl.envs import minigrid, procgen, tasks
 from tf1rl.envs.atari import register_games
@@ -17,6 +19,19 @@ _UNUSABLE = re.compile(
     r"(Ant|HalfCheetah|Hopper|Humanoid|HumanoidStandup|Inverted\w*Pendulum|Reacher|Swimmer|Walker2d)-v[23]|Pusher-v[24]"
 )
 _ATARI = re.compile(r"ALE/.+|\w+(NoFrameskip|Deterministic|-ram\w*)-v\d|[A-Z]\w+-v[04]")
+_KEYWORDS_OF_RETIRED: dict[str, dict[str, Any]] = {
+    **{f"Ant-v{version}": {"use_contact_forces": True} for version in (1, 2, 3)},  # 111 observations, and not 27
+    "Blackjack-v0": {"sab": False},  # a natural can still be a draw
+}
+
+
+def keywords_of_retired(env_id: str) -> dict[str, Any]:
+    """What the id's successor needs in order to be the same task."""
+    return dict(_KEYWORDS_OF_RETIRED.get(env_id, {}))
+
+
+def version_of(env_id: str) -> int | None:
+    return _split(env_id)[1]
 
 
 def current_id(env_id: str) -> str:
@@ -46,7 +61,7 @@ def id_in_path(path: Path) -> str | None:
     text = "/".join(reversed(path.parts[-3:]))
     for spelled_out in re.findall(r"[A-Z][A-Za-z0-9]+-v\d+", text):
         with contextlib.suppress(Error):
-            return current_id(spelled_out)
+            return spelled_out if keywords_of_retired(spelled_out) else current_id(spelled_out)
     names = {_split(env_id)[0].lower(): _split(env_id)[0] for env_id in _usable_ids() if _is_gymnasiums(env_id)}
     name = next((names[word] for word in re.findall(r"[a-z0-9]+", text.lower()) if word in names), None)
     return name and (_successor(f"{name}-v1") or _successor(name))
@@ -75,5 +90,8 @@ def _usable_ids() -> list[str]:
 
 
 def _split(env_id: str) -> tuple[str, int | None]:
-    match = re.fullmatch(r"(.+)-v(\d{1,6})", env_id)
-    return (match[1], int(match[2])) if match else (env_id, None)
+    try:
+        namespace, name, version = parse_env_id(env_id)
+    except (gymnasium.error.Error, ValueError):  # no id has this form, so it will be called unknown
+        return env_id, None
+    return get_env_id(namespace, name, None), version

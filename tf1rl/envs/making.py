@@ -1,18 +1,18 @@
 """Making environments from an id, an object or a factory."""
 
-import copy
+import contextlib
 import dataclasses
-import re
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
-from tf1rl.envs import atari, minigrid
-from tf1rl.envs.ids import current_id
+from tf1rl.envs import atari, copying, minigrid
+from tf1rl.envs.ids import current_id, keywords_of_retired, version_of
 from tf1rl.envs.old_api import adapted
-from tf1rl.errors import Error, missing_extra, notify
+from tf1rl.errors import Error, abridged, missing_extra, notify
 from tf1rl.system.importing import import_source
 
 Env = gymnasium.Env[Any, Any]
@@ -29,13 +29,17 @@ class EnvSource:
     """
 
     def __init__(self, env: EnvLike) -> None:
-        self._spec: gymnasium.envs.registration.EnvSpec | None = None
+        self._spec: EnvSpec | None = None
         self._factory: Callable[..., Any] | None = None
         self._object: Any = None
         self._unused_env: Any = None
         self.family: str | None = None
         """``atari``, ``minigrid`` or ``procgen``, each of which has its own preset and network."""
-        self.is_one_object = self._has_made_one = False
+        self.keywords: dict[str, Any] = {}
+        """Those that make a retired id's successor the same task. Any that are given to ``make`` overrule them."""
+        self.is_one_object, self.is_named = False, isinstance(env, str)
+        """An environment that is named, by text, takes keywords."""
+        self._said: set[str] = set()
         if isinstance(env, str):
             self._from_name(env.strip())
             return
@@ -50,10 +54,24 @@ class EnvSource:
         is_plain = isinstance(env, gymnasium.Env) and _is_as_registered(env)
         self.name = str(self.id) if is_plain else f"<{self.id or type(getattr(env, 'unwrapped', env)).__name__}>"
 
-    @property
-    def is_named(self) -> bool:
-        """Whether it was given as text, and so takes keywords."""
-        return self._object is None
+    def __getstate__(self) -> dict[str, Any]:
+        """For a worker, which needs the first environment only if it has to copy it."""
+        state = {**vars(self), "_unused_env": None}
+        if self._factory is not None and (self.is_named or not copying.can_be_sent(self._object)):
+            state["_object"] = None
+        return state | {"forgotten": copying.forgotten(state["_object"])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        copying.put_back(state.pop("forgotten"))
+        vars(self).update(state)
+
+    def rename_if_changed(self) -> None:
+        """An object on which something was set, such as its gravity, is no longer the task that its id names."""
+        if not self.is_named and not names_code(self.name):
+            fresh = _make_registered(gymnasium.spec(self.name), {})
+            with contextlib.closing(fresh):
+                if copying.was_changed(self._object, fresh):
+                    self.name = f"<{self.name}>"
 
     @property
     def is_atari(self) -> bool:
@@ -72,7 +90,7 @@ class EnvSource:
         if keywords and not self.is_named:
             raise Error("env_kwargs apply to an environment's id, not to an object or a factory.")
         try:
-            env = adapted(self._make_raw(dict(keywords or {}), preprocessing.grayscale))
+            env = adapted(self._make_raw({**self.keywords, **(keywords or {})}, preprocessing.grayscale))
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             entry_point = str(self._spec and self._spec.entry_point)
             extra = next((extra for word, extra in _EXTRAS.items() if word in entry_point), None)
@@ -84,14 +102,17 @@ class EnvSource:
             raise Error(f"{self.name} does not take the keywords {dict(keywords)}: {cause}") from None
         self.family = _family_of(env) or self.family
         if atari.shows_raw_frames(env):
+            if preprocessing.noop_max and not atari.has_noop(env):
+                self._say_once("this Atari game has no NOOP action, so its games start without no-ops.")
             return atari.Preprocessed(env, preprocessing)
-        is_first, self._has_made_one = not self._has_made_one, True
-        if self.is_atari and env.observation_space.shape == (210, 160, 3) and is_first:
-            notify("this Atari game skips frames by itself, so it is not preprocessed. Pass its id, or frameskip=1.")
+        if self.is_atari and env.observation_space.shape == (210, 160, 3):
+            self._say_once(
+                "this Atari game skips frames by itself, so it is not preprocessed. Pass its id, or frameskip=1."
+            )
         if minigrid.shows_mission(env):
             env = minigrid.WithoutMission(env)
-            if env.mission_varies and is_first:
-                notify("this task's mission changes between episodes, and the agent does not get to read it.")
+            if env.mission_varies:
+                self._say_once("this task's mission changes between episodes, and the agent does not get to read it.")
         return env
 
     def close(self, env: Env) -> None:
@@ -110,9 +131,12 @@ class EnvSource:
             self._factory, self.id, self.name = getattr(module, env_id), None, name
             return
         self.id = current_id(env_id)
-        if self.id != env_id:
-            retired = re.search(r"-v\d+$", env_id)
-            notify(f"{env_id} is retired. Using its closest successor, {self.id}." if retired else f"using {self.id}.")
+        if self.id != env_id and version_of(env_id) is None:
+            notify(f"using {self.id}.")
+        elif self.id != env_id:
+            self.keywords = keywords_of_retired(env_id)
+            keywords = "".join(f" with {key}={value}" for key, value in self.keywords.items())
+            notify(f"{env_id} is retired. Using its closest successor, {self.id}{keywords}.")
         self._spec = gymnasium.spec(self.id)
         self.name = f"{source}:{self.id}" if source else self.id
         entry_point = str(self._spec.entry_point)
@@ -123,17 +147,36 @@ class EnvSource:
             env, self._unused_env = self._unused_env, None
             return env
         if self._spec is not None:
-            return _make_registered(self._spec, keywords, grayscale)
+            return _make_registered(self._spec, _with_atari_keywords(self._spec, keywords, grayscale))
         env = self._object if self._factory is None else self._factory(**keywords)
-        if env is not self._object:
-            return env
+        if self._object is None:
+            self._object = env
+        elif copying.innermost(env) is copying.innermost(self._object):  # a function may wrap the same one each time
+            return self._copy_of(env)
+        return env
+
+    def _copy_of(self, env: Any) -> Any:
         try:
-            return copy.deepcopy(env)
+            env, made_anew = copying.copied(env)
         except Exception as error:
+            if self.is_named:
+                self._say_once(f"{self.name} gives the same environment each time, so use n_envs=1 and eval_every=0.")
+                return env
             raise Error(
                 f"This needs a second environment, and {self.name} cannot be copied ({error}). Pass a function "
                 "that makes a new one, or set n_envs=1 and eval_every=0."
             ) from None
+        if made_anew:
+            self._say_once(
+                f"copies of {self.name} make their own {abridged(made_anew, 3)}. If you have changed anything "
+                "in there, pass a function that makes the environment."
+            )
+        return env
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            notify(message)
 
 
 def names_code(name: str) -> bool:
@@ -146,13 +189,17 @@ def _family_of(env: Any) -> str | None:
     return "atari" if is_atari else "minigrid" if minigrid.is_minigrid(env) else None
 
 
-def _make_registered(spec: gymnasium.envs.registration.EnvSpec, keywords: dict[str, Any], grayscale: bool) -> Env:
+def _with_atari_keywords(spec: EnvSpec, keywords: dict[str, Any], grayscale: bool) -> dict[str, Any]:
     if atari.is_atari(spec):
         atari.register_games()
         if keywords.get("obs_type") != "ram":
             keywords.setdefault("frameskip", 1)  # the preprocessing skips, so that it can pool the last two frames
             if keywords["frameskip"] == 1 and grayscale:
                 keywords.setdefault("obs_type", "grayscale")  # it uses only grey frames, so RGB would be wasted
+    return keywords
+
+
+def _make_registered(spec: EnvSpec, keywords: dict[str, Any]) -> Env:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is out of date")  # old versions are chosen on purpose here
         warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # Box2D's bindings

@@ -109,7 +109,7 @@ class Policy:
     def make_env(self, source: EnvSource, **keywords: Any) -> Env:
         """An environment with the keywords and the preprocessing of training, checked to fit."""
         if source.is_named and source.name.rpartition(":")[2] == str(self.task.env).rpartition(":")[2]:
-            keywords = {**(self.task.keywords or {}), **keywords}
+            keywords, source.keywords = {**(self.task.keywords or {}), **keywords}, {}  # the run's are complete
         env = source.make(self.task.preprocessing, keywords)
         try:
             self.require_fit(env, source.name)
