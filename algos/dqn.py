@@ -39,7 +39,7 @@ class DQN(OffPolicyAgent):
         max_grad_norm: float | None = 10.0
 
     settings: Settings
-    action_space: "spaces.Discrete[Any]"  # not generic before Gymnasium 1.2.2
+    action_space: spaces.Discrete
     action_spaces = (spaces.Discrete,)
     presets = Path(__file__).parent / "presets" / "dqn.yml"
     blueprint_kind = "q"

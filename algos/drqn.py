@@ -30,7 +30,7 @@ class DRQN(SequenceAgent):
         max_grad_norm: float | None = 10.0
 
     settings: Settings
-    action_space: "spaces.Discrete[Any]"  # not generic before Gymnasium 1.2.2
+    action_space: spaces.Discrete
     action_spaces = (spaces.Discrete,)
     default_env = "tf1rl/CartPoleNoVelocity-v1"
     presets = Path(__file__).parent / "presets" / "drqn.yml"

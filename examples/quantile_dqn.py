@@ -4,7 +4,6 @@ Train it with ``tf1rl train examples/quantile_dqn.py:QuantileDQN``.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import tensorflow.compat.v1 as tf
 import tf_slim as slim
@@ -28,7 +27,7 @@ class QuantileDQN(OffPolicyAgent):
         final_learning_rate: float | None = 1e-5
 
     settings: Settings
-    action_space: "spaces.Discrete[Any]"  # not generic before Gymnasium 1.2.2
+    action_space: spaces.Discrete
     action_spaces = (spaces.Discrete,)
 
     def _build_network(self) -> None:

@@ -81,7 +81,7 @@ class Space(spaces.Space[Any]):
 top_level = SimpleNamespace(Space=Space)
 
 
-class Discrete(Space, spaces.Discrete):  # type: ignore[type-arg]  # not generic before Gymnasium 1.2.2
+class Discrete(Space, spaces.Discrete):
     def __init__(self, n: int) -> None:
         assert n >= 0, f"A Discrete space cannot have {n} values."
         super().__init__(max(int(n), 1))  # gym allowed an empty one
