@@ -5,10 +5,10 @@ import os
 import signal
 
 import numpy as np
-import psutil
 import pytest
-from helpers import ROOT, snapshot
-from processes import run_python, running, start_python, wait_until
+from helpers import ROOT, long, snapshot
+from processes import run_python, running, start_python
+from simulators import left_running
 
 from tf1rl import cli
 
@@ -179,30 +179,43 @@ def test_the_stand_in_passes_on_other_errors_of_numpy():
         names.reshape(np.zeros(3), [2])
 
 
-AS_ON_WINDOWS = """
-import os, sys
-from tf1rl.cli.run import _run_as_child
-sys.exit(_run_as_child([sys.executable, "-c", sys.argv[1]], dict(os.environ)))
-"""
-SAVES_SLOWLY = """
-import time
+COMMAND = "import sys, tf1rl.cli.run as run; run._HAS_EXEC = {}; run.main(sys.argv[1:], 'run')"
+WITH_A_CHILD = """
+import os, subprocess, sys, time
+child = subprocess.Popen(["sleep", "100"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+for pid in (child.pid, os.getpid()):
+    open("%d.pid" % pid, "w").close()
+time.sleep(1)
 try:
     print("training", flush=True)
-    time.sleep(100)
+    exec(sys.argv[1])
 except KeyboardInterrupt:
     time.sleep(0.6)
     print("saved")
-    raise SystemExit(7)
+    sys.exit(7)
 """
 
 
 @pytest.mark.skipif(os.name != "posix", reason="stands in for Windows' console with a process group")
-@pytest.mark.parametrize("is_killed", [False, True])
-def test_without_exec_a_script_may_save_on_ctrl_c_but_ends_with_a_killed_command(is_killed, tmp_path):
-    options = {"start": start_python, "start_new_session": True}
-    with running("-c", AS_ON_WINDOWS, SAVES_SLOWLY, cwd=tmp_path, **options) as command:
+@pytest.mark.parametrize(
+    ("has_exec", "work", "stop", "status", "left"),
+    [
+        (True, "pass", None, 0, 1),
+        (True, "time.sleep(100)", "kill", -9, 0),
+        long(True, "1 / 0", None, 1, 0),
+        (False, "time.sleep(100)", "Ctrl-C", 7, 1),
+        long(False, "time.sleep(100)", "kill", -9, 0),
+    ],
+)
+def test_a_scripts_processes_end_with_it_unless_it_ends_properly(has_exec, work, stop, status, left, tmp_path):
+    (tmp_path / "script.py").write_text(WITH_A_CHILD)
+    options = {"cwd": tmp_path, "start": start_python, "start_new_session": True}
+    with running("-c", COMMAND.format(has_exec), "script.py", work, **options) as command:
         assert command.stdout.readline() == "training\n"
-        wait_until(lambda: len(psutil.Process(command.pid).children()) == 1, command)  # its guard has started
-        command.kill() if is_killed else os.killpg(command.pid, signal.SIGINT)
-        printed = command.communicate(timeout=30)[0]  # which waits for the script to close its output
-    assert (printed, command.returncode) == (("", -9) if is_killed else ("saved\n", 7))
+        if stop == "kill":
+            command.kill()
+        elif stop == "Ctrl-C":
+            os.killpg(command.pid, signal.SIGINT)
+        printed = command.communicate(timeout=60)[0]  # which also waits for the guard to close its standard error
+    assert (command.returncode, printed) == (status, "saved\n" if stop == "Ctrl-C" else "")
+    assert len(left_running(tmp_path)) == left

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tf1rl.system import signals
 from tf1rl.system.files import absolute, shown
 from tf1rl.system.processes import start_guard
 
+_HAS_EXEC = os.name != "nt"
 _SWITCHES = "--check", "--plain-session"
 _HELP = """\
 usage: {program} [options] SCRIPT [ARGS]
@@ -67,17 +69,15 @@ def main(arguments: Sequence[str], program: str) -> None:
 
 def _exec_python(changes: dict[str, str], *arguments: str) -> None:
     """The script gets its own interpreter, so its signals, children, tracebacks and exit status are its own."""
-    command, variables = [sys.executable, *arguments], os.environ | changes
-    if os.name != "nt":
+    # What a script starts ends with it, unless it comes to a proper end, as one that only launches jobs does.
+    descriptor, marker = tempfile.mkstemp(prefix="tf1rl-")
+    os.close(descriptor)
+    start_guard(os.getpid(), only_while=marker)
+    command, variables = [sys.executable, *arguments], os.environ | changes | {"TF1RL_GUARD_FILE": marker}
+    if _HAS_EXEC:
         os.execve(sys.executable, command, variables)
-    sys.exit(_run_as_child(command, variables))
-
-
-def _run_as_child(command: Sequence[str], variables: dict[str, str]) -> int:
-    """Windows has no exec. Its console sends Ctrl-C to the script too, which may take its time to save."""
-    with signals.left_to_others(), subprocess.Popen(command, env=variables) as script:
-        start_guard(script.pid, owner=os.getpid(), seconds=0, spares_leftovers=True)
-        return script.wait()
+    with signals.left_to_others():  # Windows' console sends Ctrl-C to the script too, which may take its time to save
+        sys.exit(subprocess.call(command, env=variables))
 
 
 def _check(script: Path | str, arguments: Sequence[str], variables: dict[str, str]) -> None:

@@ -8,6 +8,7 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
@@ -76,14 +77,15 @@ def start_guard(
     owner: int | None = None,
     is_leader: bool = False,
     seconds: float = SECONDS_TO_CLOSE,
-    spares_leftovers: bool = False,
+    only_while: str | None = None,
 ) -> None:
     """Have the ``ProcessTree`` of ``pid`` ended once that process or its ``owner`` is dead.
 
-    The children that it has by now are spared. With ``spares_leftovers``, all are if it ends before its owner.
+    The children that it has by now are spared. All are once the file ``only_while`` has been removed.
     The guard is a process of its own. A thread would die with a ``kill -9``, and never run beside C code that hangs.
     """
-    command = python_command(_guard, pid, owner, is_leader, seconds, spares_leftovers)
+    command = python_command(_guard, pid, owner, is_leader, seconds, only_while)
+    command.insert(1, "-S")  # twice as quick, and under `tf1rl run` it has no use for the old names
     guard = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True)
     assert guard.stdout is not None
     with guard.stdout:
@@ -100,10 +102,11 @@ def guard_this_process() -> None:
     start_guard(os.getpid())
 
 
-def python_command(function: Callable[..., None], *arguments: float | None) -> list[str]:
+def python_command(function: Callable[..., None], *arguments: str | float | None) -> list[str]:
     """A new Python that calls the function. Unlike ``multiprocessing``, it does not import the main script again."""
     call = f"from {function.__module__} import {function.__name__} as main; main(*{arguments!r})"
-    return [sys.executable, "-c", f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; {call}"]
+    path = [*map(str, sys.path), str(Path(__file__).parents[2])]  # an editable install is not on it
+    return [sys.executable, "-c", f"import sys; sys.path[:] = {path!r}; {call}"]
 
 
 def kept_from_forks(pipe: Pipe) -> Pipe:
@@ -112,7 +115,7 @@ def kept_from_forks(pipe: Pipe) -> Pipe:
     return pipe
 
 
-def _guard(pid: int, owner: int | None, is_leader: bool, seconds: float, spares_leftovers: bool) -> None:
+def _guard(pid: int, owner: int | None, is_leader: bool, seconds: float, only_while: str | None) -> None:
     if sys.platform != "win32" and os.fork():
         os._exit(0)  # An environment may wait for all children of its process, or end them. This is none of them now.
     with signals.left_to_others():
@@ -123,7 +126,9 @@ def _guard(pid: int, owner: int | None, is_leader: bool, seconds: float, spares_
         while _alive(guarded) and _alive(owners):
             tree.scan_if_due()
             time.sleep(_SECONDS_BETWEEN_CHECKS)
-        if _alive(guarded) or not spares_leftovers:
+        with contextlib.suppress(FileNotFoundError):
+            if only_while is not None:
+                os.remove(only_while)
             tree.end(seconds)
 
 

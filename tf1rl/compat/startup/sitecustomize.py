@@ -1,5 +1,6 @@
 """Python imports this as it starts, in a script under ``tf1rl run`` and in each of that script's child processes."""
 
+import atexit
 import importlib.machinery
 import importlib.util
 import os
@@ -12,6 +13,16 @@ sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
 hidden = importlib.machinery.PathFinder.find_spec("sitecustomize")
 if hidden is not None and hidden.loader is not None:
     hidden.loader.exec_module(importlib.util.module_from_spec(hidden))
+
+
+def dismiss_guard(marker: str, pid: int) -> None:
+    """Unless this is a fork of the script, or the script has died of an exception."""
+    if os.getpid() == pid and not hasattr(sys, "last_value") and os.path.exists(marker):
+        os.remove(marker)
+
+
+if guard_file := os.environ.pop("TF1RL_GUARD_FILE", None):
+    atexit.register(dismiss_guard, guard_file, os.getpid())
 
 if os.environ.get("TF1RL_COMPAT_PREFIX") == sys.prefix:  # a script may also start some other Python
     if importlib.util.find_spec("tf1rl") is None:  # a clone that is not installed
