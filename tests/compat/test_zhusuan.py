@@ -30,8 +30,9 @@ def test_the_stand_in_has_zhusuans_arguments_and_parent_class(old):
         assert OnehotDiscrete(logits).sample(3).eval(feeds).sum(-1).tolist() == [[1, 1]] * 3
         with pytest.raises(tf.errors.InvalidArgumentError, match="rank"):
             Categorical(logits).n_categories.eval({logits: 0})
-        with pytest.raises(ValueError, match="std= or logstd="):
-            Normal(0.0, 1.0)
+        by_place = Normal(mean, None, np.float32(0), 1, False)
+        assert (by_place.std.eval(), by_place.group_ndims, by_place.is_reparameterized) == (1, 1, False)
+        assert Normal(mean, 3.0).std.eval() == 3
         with pytest.raises(NotImplementedError, match="pip install --no-deps git"):
             Dirichlet([1.0, 1.0])
 

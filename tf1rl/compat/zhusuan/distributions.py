@@ -70,10 +70,11 @@ class _Adapter(Distribution):
 
 
 class Normal(_Adapter):
+    """It also takes ``std`` in second place, as ``tf1rl.distributions.Normal`` does and ZhuSuan does not."""
+
     def __init__(
         self,
         mean: Any = 0.0,
-        _sentinel: None = None,
         std: Any = None,
         logstd: Any = None,
         group_ndims: Any = 0,
@@ -82,8 +83,6 @@ class Normal(_Adapter):
         check_numerics: bool = False,
         **kwargs: Any,
     ) -> None:
-        if _sentinel is not None:
-            raise ValueError("Name the second argument std= or logstd=, since its meaning changed in ZhuSuan 0.3.1.")
         mean = _parameter("mean", mean, _FLOATS)
         spread = {
             name: _parameter(name, value, [mean.dtype.base_dtype])
