@@ -22,6 +22,16 @@ comm.Bcast(mine, root=0)
 comm.Barrier()
 found = [total.tolist(), everyones.tolist(), mine.tolist(), comm.allgather(rank), comm.allreduce(np.int(3))]
 found += [comm.bcast({"a": 1}), comm.gather(rank), comm.scatter([7] * size), comm.Split(0, rank).size]
+
+group = comm.Get_group()
+assert comm.Create(group.Incl(range(size))).size == size and group.Excl([0]).Get_size() == size - 1
+assert (comm.Create(group.Excl([0])) == MPI.COMM_NULL) == (rank == 0)
+waiting = comm.irecv(source=rank, tag=1)
+assert waiting.test() == (False, None) and not comm.Iprobe(source=rank, tag=2)
+comm.isend("note", dest=rank, tag=1).wait()
+assert waiting.wait() == "note"
+MPI.Request.Waitall([comm.Irecv(copied := np.zeros(2), source=rank), comm.Isend(total, dest=rank)])
+assert copied.tolist() == total.tolist()
 if rank == 0:
     print(MPI.Comm.__module__, found, sep="\\n")
 """

@@ -6,6 +6,7 @@ import socket
 import sys
 import time
 from collections import deque
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
@@ -25,6 +26,54 @@ IN_PLACE, COMM_NULL, INFO_NULL = "IN_PLACE", None, None
 SUM, PROD, MAX, MIN, LAND, LOR, BAND, BOR = "SUM", "PROD", "MAX", "MIN", "LAND", "LOR", "BAND", "BOR"
 BOOL, BYTE, CHAR, INT, LONG, FLOAT, DOUBLE = "BOOL", "BYTE", "CHAR", "INT", "LONG", "FLOAT", "DOUBLE"
 INT32_T, INT64_T, UINT8_T = "INT32_T", "INT64_T", "UINT8_T"
+
+
+class Group:
+    """With this process, or empty."""
+
+    def __init__(self, size: int = 1) -> None:
+        self.size, self.rank = size, 0 if size else UNDEFINED
+
+    def Get_rank(self) -> int:
+        return self.rank
+
+    def Get_size(self) -> int:
+        return self.size
+
+    def Incl(self, ranks: Iterable[int]) -> "Group":
+        for rank in (chosen := set(ranks)):
+            _require_own(rank)
+        return Group(min(len(chosen), self.size))
+
+    def Excl(self, ranks: Iterable[int]) -> "Group":
+        return Group(self.size - self.Incl(ranks).size)
+
+    def Free(self) -> None:
+        """It holds nothing."""
+
+
+class Request:
+    """An operation that has been started. A receive can finish once its message has been sent."""
+
+    def __init__(self, finish: Callable[[], Any] = lambda: None, is_ready: Callable[[], bool] = lambda: True) -> None:
+        self._finish, self._is_ready = finish, is_ready
+
+    def wait(self) -> Any:
+        received = self._finish()
+        vars(self).update(vars(Request()))  # a finished request has nothing more to give
+        return received
+
+    def test(self) -> tuple[bool, Any]:
+        return (True, self.wait()) if self._is_ready() else (False, None)
+
+    def Test(self) -> bool:
+        return self.test()[0]
+
+    @staticmethod
+    def waitall(requests: Iterable["Request"]) -> list[Any]:
+        return [request.wait() for request in requests]
+
+    Wait, Waitall = wait, waitall
 
 
 class Comm:
@@ -51,12 +100,19 @@ class Comm:
     def Split(self, color: int = 0, key: int = 0, info: Any = None) -> "Comm | None":
         return COMM_NULL if color == UNDEFINED else Comm()
 
+    def Get_group(self) -> Group:
+        return Group()
+
+    def Create(self, group: Group, tag: int = 0) -> "Comm | None":
+        return Comm() if group.size else COMM_NULL
+
     def Abort(self, errorcode: int = 0) -> None:
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(errorcode or 1)
 
-    barrier, Clone, Split_type = Barrier, Dup, Split
+    barrier, Clone, Create_group, Split_type = Barrier, Dup, Create, Split
+    group = property(Get_group)
 
     # Of Python objects, which arrive as copies.
 
@@ -94,7 +150,17 @@ class Comm:
                 return message
         raise RuntimeError(str(missing_extra("Waiting for a message from another MPI process", "mpi")))
 
-    scan = allreduce
+    def isend(self, obj: Any, dest: int, tag: int = 0) -> Request:
+        self.send(obj, dest, tag)
+        return Request()
+
+    def irecv(self, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
+        return Request(lambda: self.recv(buf, source, tag), lambda: self.iprobe(source, tag))
+
+    def iprobe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> bool:
+        return source in (0, ANY_SOURCE) and any(tag in (its_tag, ANY_TAG) for its_tag, _ in self._messages)
+
+    scan, Iprobe = allreduce, iprobe
 
     # Of buffers.
 
@@ -121,6 +187,12 @@ class Comm:
 
     def Recv(self, buf: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Any = None) -> None:
         self.Allreduce(self.recv(None, source, tag), buf)
+
+    def Isend(self, buf: Any, dest: int, tag: int = 0) -> Request:
+        return self.isend(_array(buf), dest, tag)
+
+    def Irecv(self, buf: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
+        return Request(lambda: self.Recv(buf, source, tag), lambda: self.iprobe(source, tag))
 
     Allgather = Allgatherv = Alltoall = Scan = Allreduce
     Gatherv = Scatter = Scatterv = Gather
