@@ -184,6 +184,28 @@ def test_a_simulator_comes_from_an_extra_by_the_path(checked, monkeypatch, scrip
     assert not checked({"t.py": "import gym\ngym.make(name)"}, "CartPole-v0").command
 
 
+@pytest.mark.parametrize("env_id", ["'Maze-v0'", "name + '-v0'"])
+def test_making_a_librarys_environment_needs_what_its_class_imports(checked, tmp_path, monkeypatch, env_id):
+    registers = f"import gym\ndef add(name):\n    gym.register(id={env_id}, entry_point='mazes.maze:Maze')"
+    files = {"site-packages/mazes/__init__.py": registers, "site-packages/mazes/maze.py": "import xmltodict"}
+    (tmp_path / "site-packages").mkdir()
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    assert packages(checked({"s.py": "import gym, mazes\ngym.make('Maze-v0')", **files})) == {"xmltodict"}
+    assert not checked({"t.py": "import gym, mazes\ngym.make('CartPole-v0')"}).problems
+
+
+def test_a_package_that_cannot_be_built_stays_out_of_the_command(checked):
+    report = checked({"s.py": "import demjson, dotmap", "requirements.txt": "demjson==2.2.4"})
+    assert packages(report) == {"dotmap"} and "demjson3" in str(report)
+
+
+def test_an_extra_shares_its_command_with_current_packages_but_not_with_old_ones(checked, monkeypatch):
+    monkeypatch.setitem(sys.modules, "Box2D", None)
+    report = checked({"s.py": "import Box2D, dotmap"})
+    assert shlex.split(report.command)[3:] == ["install", "-e", f"{ROOT}[box2d,compat]", "dotmap"]
+    assert packages(checked({"t.py": "import Box2D, dotmap, tflearn"})) == {"dotmap", "tflearn==0.5.0"}
+
+
 def test_an_installed_library_is_checked_in_place_of_the_stand_in(checked, tmp_path, monkeypatch):
     script = {"s.py": "from baselines import logger\nfrom baselines.ppo1 import learn\nlogger.old\nlogger.dumpkvs"}
     assert {URL, "--no-build-isolation"} <= packages(checked(script))

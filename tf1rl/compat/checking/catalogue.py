@@ -46,6 +46,8 @@ _OLD = [
         url="git+https://github.com/ntasfi/PyGame-Learning-Environment",
         other_names="pygame-learning-environment",
     ),
+    Package("safety-gym", needs="xmltodict", url="git+https://github.com/openai/safety-gym"),
+    _old("beautifultable", "0.7.0"),
     _old("dm-sonnet", "1.36", "sonnet", "contextlib2 semantic-version tensorflow-probability"),
     _old("dopamine-rl", "2.0.5", "dopamine", "gin-config opencv-python-headless"),
     _old("gin-config", "0.4.0", "gin"),
@@ -66,7 +68,8 @@ _UNDER_THEIR_OWN_NAMES = """
     click cloudpickle colorama contextlib2 cvxopt cvxpy decorator dill docopt dotmap easydict fire flask h5py
     imageio jinja2 joblib jsonpickle lmdb lxml lz4 matplotlib mock moviepy msgpack multipledispatch networkx nltk
     pandas plotly prettytable psutil pyarrow pymunk pyprind pytest ray redis requests sacred scipy semantic-version
-    setproctitle shapely six statsmodels sympy tabulate termcolor torch torchvision tqdm ujson wandb
+    setproctitle shapely six statsmodels sumolib sympy tabulate termcolor torch torchvision tqdm ujson wandb
+    xmltodict
 """
 # Their old versions have no wheels for today's Python, or fail on it, and today's do the same job.
 _CURRENT = [
@@ -98,10 +101,12 @@ _CURRENT = [
     Package("seaborn", needs="pandas"),
     Package("tables", needs="numexpr"),
     Package("tensorboardx", "tensorboardX"),
+    Package("traci", needs="sumolib"),
     Package("cython", "Cython pyximport"),
     Package("future", "future past"),
     *map(Package, _UNDER_THEIR_OWN_NAMES.split()),
 ]
+CURRENT = {package.name for package in _CURRENT}
 BY_MODULE = {module: package for package in (*_OLD, *_CURRENT) for module in package.module_names}
 BY_NAME: dict[str, Package] = {
     canonicalize_name(name): package
@@ -143,6 +148,7 @@ NOT_INSTALLABLE = {
         "is a module of Python 2. Convert Python 2 code with 2to3",
     ),
     "deepmind_lab": "is not on PyPI. Build it from github.com/google-deepmind/lab",
+    "demjson": "builds only with a setuptools below 58. Its successor is demjson3, which is imported by that name",
     "retro": "has no release for today's Python. Its successor is stable-retro",
     "rllab": "is not on PyPI. Clone github.com/rll/rllab, and put that folder on PYTHONPATH",
     "roboschool": "has no release for today's Python. Its successor is pybullet, whose ids differ",

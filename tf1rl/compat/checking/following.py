@@ -61,7 +61,8 @@ class Follower:
         self._failed: set[Use] = set()
         self._env_ids: list[Use] = []
         self._default_ids: list[Use] = []
-        self._registered_ids: set[str] = set()
+        self._registered_ids: dict[str, dict[str, Path]] = {}
+        """For each, the modules of its entry points, and the file that names each."""
 
     def requirements(self) -> Requirements:
         """Those of the project, and of each other project whose packages have been reached."""
@@ -92,7 +93,9 @@ class Follower:
         named = filter(ENV_ID.fullmatch, (word.rpartition("=")[2] for word in arguments))
         given = [Use(Kind.DEFAULT_ID, env_id, "the arguments") for env_id in named] or self._default_ids
         for use in [*self._env_ids, *given]:
-            if use.text and use.text not in self._registered_ids and ":" not in use.text:  # gym would import that
+            if use.text and use.text in self._registered_ids:
+                self._entry_points(use.text, use)
+            elif use.text and ":" not in use.text:  # gym would import that
                 self._environment(use)
         if self.found.computes_imports or (not given and any(not use.text for use in self._env_ids)):
             self._declared_simulators(Need.POSSIBLE if given else Need.CERTAIN)
@@ -103,8 +106,17 @@ class Follower:
         except Error as error:
             is_unsure = use.kind is Kind.DEFAULT_ID or "" in self._registered_ids or self.found.absent
             if is_unsure and not _ASKS_FOR_EXTRA.search(str(error)):
+                self._entry_points("", use)
                 use = replace(use, need=min(use.need, Need.POSSIBLE))
             self._report(f"{str(error).partition(' Name your own')[0]} That is fine if the script registers it.", use)
+
+    def _entry_points(self, env_id: str, use: Use) -> None:
+        """Making an environment imports its class. Among several that it may have, none is certain."""
+        modules = self._registered_ids.get(env_id, {})
+        need = use.need if len(modules) == 1 else min(use.need, Need.POSSIBLE)
+        for module, path in [*modules.items()]:
+            if module:
+                self._import(Use(Kind.IMPORT, module, use.place, need), path)
 
     def _declared_simulators(self, need: Need) -> None:
         """Where the code does not show which simulators it uses, its requirements do."""
@@ -144,7 +156,7 @@ class Follower:
             case Kind.DEFAULT_ID:
                 self._default_ids.append(use)
             case Kind.REGISTERED_ID:
-                self._registered_ids.add(use.text)
+                self._registered_ids.setdefault(use.text, {})[use.member] = path
             case Kind.FOLDER if use.text:
                 self._folders.append(Path(use.text))
             case Kind.FOLDER:

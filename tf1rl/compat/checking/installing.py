@@ -104,6 +104,10 @@ class Installation:
 
     def command(self) -> str:
         """For a POSIX shell. Extras need their dependencies and old libraries must not get theirs, hence the ``&&``."""
+        if self.extras and all(argument in catalogue.CURRENT for argument in self.packages.values()):
+            # Beside the compat extra, their dependencies stay within the versions that old code needs.
+            extras = self.extras | ({"compat"} if self.packages else set())
+            return " ".join([shlex.join(_PIP), extras_argument(extras), *sorted(self.packages)])
         steps = [f"{shlex.join(_PIP)} {extras_argument(self.extras)}"] if self.extras else []
         if self.packages:
             # The setup.py of baselines looks for TensorFlow, which an isolated build would hide.

@@ -51,7 +51,7 @@ class Use:
     place: str
     need: Need = Need.CERTAIN
     member: str = ""
-    """The name after ``from module import``."""
+    """The name after ``from module import``. For a registered id, the module of its entry point."""
     is_in_function: bool = False
     fallback_for: tuple["Use", ...] = ()
     """In an ``except`` block: the imports of which one has to fail first."""
@@ -141,11 +141,12 @@ class _Reader(ast.NodeVisitor):
             for env_id in filter(ENV_ID.fullmatch, map(_text, defaults)):
                 self._add(Kind.DEFAULT_ID, env_id, node)
         elif called.startswith("gym.") and called.endswith(".register"):
-            self._add(Kind.REGISTERED_ID, first, node)
-            for keyword in node.keywords:
-                if keyword.arg == "entry_point" and (entry_point := _text(keyword.value)):
-                    with self._at_most(Need.POSSIBLE):
-                        self._add(Kind.IMPORT, entry_point.partition(":")[0], node)
+            entry_points = (_text(keyword.value) for keyword in node.keywords if keyword.arg == "entry_point")
+            module = next(entry_points, "").partition(":")[0]
+            self._add(Kind.REGISTERED_ID, first, node, module)
+            if module:
+                with self._at_most(Need.POSSIBLE):
+                    self._add(Kind.IMPORT, module, node)
         elif re.fullmatch(r"(os\.)?sys\.path\.(append|extend|insert)|site\.addsitedir", called) and node.args:
             self._add_folders(node.args[-1])
         elif (loader := called.rpartition(".")[2]) in _LOADERS:
