@@ -153,7 +153,24 @@ _OF_KERAS = {
     ".utils": "h5py for HDF5 files, and tf.distribute for several GPUs",
     ".wrappers": "the scikeras package",
 }
+# These stay absent, since scripts tell version 0 by them and would then give tf.concat its arguments in the old order.
+_BEFORE_VERSION_1 = {
+    **{f"{kind}_summary": f"summary.{kind}" for kind in ("audio", "histogram", "image", "scalar")},
+    **{f"batch_{name}": name for name in ("cholesky", "matmul", "matrix_diag", "matrix_inverse", "matrix_solve")},
+    "complex_abs": "abs",
+    "inv": "reciprocal",
+    "listdiff": "setdiff1d",
+    "merge_all_summaries": "summary.merge_all",
+    "merge_summary": "summary.merge",
+    "mul": "multiply",
+    "neg": "negative",
+    "pack": "stack",
+    "select": "where",
+    "sub": "subtract",
+    "unpack": "unstack",
+}
 REPLACEMENTS = {
+    **{f"tensorflow.{old}": f"tf.{new}, its name from TensorFlow 1.0 on" for old, new in _BEFORE_VERSION_1.items()},
     **{package + part: advice for package in ("keras", "tensorflow.keras") for part, advice in _OF_KERAS.items()},
     "tensorflow.contrib": "the matching part of tf itself",
     "tensorflow.contrib.checkpoint": "PythonStateWrapper, Mapping or object_metadata",
