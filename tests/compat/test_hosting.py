@@ -45,12 +45,12 @@ def test_a_library_is_old_unless_its_metadata_shows_otherwise(facts, is_old):
 
 @pytest.mark.parametrize(
     ("flags", "expected"),
-    [([], [OLD, CURRENT, OLD]), (["--old", "new-lib", "--current=old_lib,bare"], [CURRENT, OLD, CURRENT])],
+    [([], [OLD, CURRENT, OLD]), (["--old", "new-lib", "--current=old_lib,yaml"], [CURRENT, OLD, OLD])],
 )
 def test_old_libraries_get_the_old_names_also_in_a_child_process(old, flags, expected):
     script = """
         import json, multiprocessing, sys
-        sys.path += ["libraries", "other/site-packages"]
+        sys.path += ["other/site-packages"]
 
         def report():
             import old_lib, new_lib, bare
@@ -61,7 +61,8 @@ def test_old_libraries_get_the_old_names_also_in_a_child_process(old, flags, exp
             (child := multiprocessing.get_context("spawn").Process(target=report)).start()
             child.join()
     """
-    files = {"script.py": script, **installed("old_lib"), **installed("new_lib", "Requires-Python: >=3.10")}
+    files = {"script.py": script, **installed("old_lib", folder=".")}
+    files |= installed("new_lib", "Requires-Python: >=3.10", folder=".")
     printed = old(files | {"other/site-packages/bare.py": SEES}, before=flags).stdout
     assert [*map(json.loads, printed.splitlines())] == [expected] * 2
 
@@ -101,6 +102,7 @@ def test_old_meanings_in_numpy_pillow_yaml_and_the_standard_library(old):
         assert np.array([1], copy=False).tolist() == [1] and np.vstack(map(np.ones, [2, 2])).shape == (2, 2)
         assert np.fromstring(b"\\x01\\x02", np.uint8).tolist() == [1, 2] and np.cast["int32"](2.5) == 2
         assert np.concatenate(map(np.ones, [1, 2])).shape == (3,) and np.stack({1: [1]}.values()).shape == (1, 1)
+        assert str([np.float64(0.5), np.int32(2), np.bool_(True)]) == "[0.5, 2, True]"
         assert pickle.loads(pickle.dumps(np.zeros)) is sys.modules["numpy"].zeros
         assert pickle.loads(pickle.dumps(random.randint))(2, 2) == 2
         assert type("Table", (), {"start": np.zeros})().start(2).tolist() == [0, 0]
@@ -141,9 +143,18 @@ def test_a_module_that_python_has_dropped_names_its_package(old):
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [("--olt x s.py", "Did you mean --old?"), ("--old", "Name the script"), ("--old x --current x s.py", "both old")],
+    [
+        ("--olt x s.py", "Did you mean --old?"),
+        ("--old", "Name the script"),
+        ("--old helper --current helper code/s.py", "both old"),
+        ("--old yaml,gymnasim code/s.py", "no package gymnasim to treat as old or current. Did you mean gymnasium?"),
+    ],
 )
-def test_mistakes(words, message, capsys):
+def test_mistakes(words, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "code").mkdir()
+    for name in ("s.py", "helper.py"):
+        (tmp_path / "code" / name).touch()
     assert cli.main(["run", *words.split()]) == 2
     assert message in capsys.readouterr().err
 

@@ -121,6 +121,24 @@ def test_an_unstable_simulation_raises(tmp_path, monkeypatch):
         sim.step()
 
 
+@pytest.mark.parametrize("has_binaries", [False, True])
+def test_a_packages_own_copy_of_the_bindings_gives_way_unless_it_can_load(old, tmp_path, monkeypatch, has_binaries):
+    monkeypatch.setenv("MUJOCO_PY_MJPRO_PATH", str(tmp_path / ("tasks" if has_binaries else "absent")))
+    script = """
+        from tasks import mujoco_py
+        from tasks.mujoco_py.mjlib import mjlib
+        from unrelated.mujoco_py import IS_OWN
+        model = mujoco_py.MjModel("arm.xml")
+        model.step()
+        print(model.data.time > 0)
+        mjlib.mj_resetData(model.ptr, model.data.ptr)
+        print(model.data.time)
+    """
+    files = {"script.py": script, "arm.xml": ARM.format(option="", **LOCAL), "unrelated/mujoco_py.py": "IS_OWN = 1"}
+    files |= {"tasks/mujoco_py/__init__.py": "print('own')\nraise SystemExit", "tasks/mujoco_py/mjlib.py": ""}
+    assert old(files).stdout == ("own\n" if has_binaries else "True\n0.0\n")
+
+
 def test_own_tasks_in_both_forms(tmp_path):
     class Base(gym.envs.mujoco.mujoco_env.MujocoEnv):
         def reset_model(self):

@@ -50,12 +50,13 @@ def main(arguments: Sequence[str], program: str) -> None:
     if len(words) > 1 and words[0] in ("python", "python3") and not Path(words[0]).is_file():
         del words[0]  # as in a command that is pasted from an old README
     module = words[1] if len(words) > 1 and words[0] == "-m" else ""
-    variables = importing.environment(packages["--old"], packages["--current"], "--plain-session" in switches, module)
     if not words or words == ["-m"] or (words[0].startswith("-") and words[0] != "-m"):
         raise Error(f"Name the script first: {program} [options] SCRIPT [ARGS], or {program} -m MODULE [ARGS].")
     path = None if words[0] == "-m" else absolute(words[0])
     if path is not None and not (path.is_file() or (path / "__main__.py").is_file()):
         raise Error(f"There is no script {shown(path)}." + " For a module, put -m before it." * (path.suffix != ".py"))
+    plain_session = "--plain-session" in switches
+    variables = importing.environment(packages["--old"], packages["--current"], plain_session, module, path)
     if only_checks:
         _check(path or words[1], words[1:], variables)
     elif path is not None and path.suffix == ".ipynb":

@@ -12,11 +12,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from packaging.utils import canonicalize_name
-
 from tf1rl.compat import mpi, options
 from tf1rl.compat.gym.names import SIMULATORS
-from tf1rl.compat.libraries import is_library_folder, is_old, script_packages
+from tf1rl.compat.gym.simulators.copies import MujocoCopyFinder
+from tf1rl.compat.libraries import is_library_folder, is_old, package_names, script_packages
 from tf1rl.compat.names import DISCONTINUED, MODULES, OF_TENSORFLOW
 from tf1rl.compat.python.empty_lists import EmptyListFinder
 from tf1rl.compat.python.names import REMOVED
@@ -45,10 +44,15 @@ def enable(*, old: Iterable[str] = (), current: Iterable[str] = (), plain_sessio
 
 
 def environment(
-    old: Iterable[str] = (), current: Iterable[str] = (), plain_session: bool = False, module: str = ""
+    old: Iterable[str] = (),
+    current: Iterable[str] = (),
+    plain_session: bool = False,
+    module: str = "",
+    script: Path | None = None,
 ) -> dict[str, str]:
     """The variables under which Python starts with ``enable()`` called. What has been chosen so far still holds."""
-    old, current, earlier = _package_names(old), _package_names(current), options.chosen()
+    folders = [str(script.parent if script else Path.cwd()), *sys.path]
+    old, current, earlier = package_names(old, folders), package_names(current, folders), options.chosen()
     if both := old & current:
         raise Error(f"{min(both)} cannot be both old and current.")
     wanted = options.Options(
@@ -118,7 +122,7 @@ class _Finder:
 
 @functools.cache
 def _install_hooks() -> None:
-    sys.meta_path[:0] = _Finder(), OldProtoFinder()
+    sys.meta_path[:0] = _Finder(), OldProtoFinder(), MujocoCopyFinder()
     sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), EmptyListFinder())
     # A finder is asked once for each module, and only this hook learns who is importing.
     builtins.__import__ = _import
@@ -171,20 +175,6 @@ def _import_removed(name: str, fromlist: Any) -> Any:
         if error.name in REMOVED:
             error.msg += f". It came with Python until recently. Get it back with: pip install {REMOVED[error.name]}"
         raise
-
-
-def _package_names(given: Iterable[str]) -> set[str]:
-    """As people write them: with commas between them, and as pip names them, such as keras-rl for ``rl``."""
-    words = (given if isinstance(given, str) else ",".join(given)).replace(",", " ").split()
-    names = {word.replace("-", "_").partition(".")[0] for word in words}
-    if words:
-        from importlib.metadata import packages_distributions  # slow, and most processes need none of it
-
-        wanted, installed = set(map(canonicalize_name, words)), packages_distributions()
-        for package, distributions in installed.items():
-            if not wanted.isdisjoint(map(canonicalize_name, filter(None, distributions))):
-                names.add(package)
-    return names
 
 
 def _entries(variable: str, without: str) -> list[str]:

@@ -9,14 +9,18 @@ import re
 import site
 import sys
 import sysconfig
+from collections.abc import Iterable
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tf1rl.compat.options import chosen
+from tf1rl.errors import Error, nearest
 
 # The newest that TensorFlow 1 could have beside it.
 _LAST_OF_THE_ERA = {"python": Version("3.7.17"), "numpy": Version("1.21.6"), "tensorflow": Version("1.15.5")}
@@ -42,6 +46,30 @@ def is_old(module: str, file: str | None) -> bool:
 def script_packages(module: str) -> set[str]:
     """The package of ``-m module``, which is the script whatever its metadata says, unless it is a known tool."""
     return {module.partition(".")[0]} - {"", *_TOOLS, *_ALWAYS_CURRENT, *sys.stdlib_module_names}
+
+
+def package_names(given: Iterable[str], folders: list[str]) -> set[str]:
+    """As people write them: with commas between them, and as pip names them, such as keras-rl for ``rl``."""
+    words = (given if isinstance(given, str) else ",".join(given)).replace(",", " ").split()
+    if not words:
+        return set()
+    from importlib.metadata import packages_distributions  # slow, and most processes need none of it
+
+    installed, names = packages_distributions(), set()
+    for word in words:
+        package, distribution = word.replace("-", "_").partition(".")[0], canonicalize_name(word)
+        found = {
+            name for name, owners in installed.items() if distribution in map(canonicalize_name, filter(None, owners))
+        }
+        if package in installed or (package.isidentifier() and PathFinder.find_spec(package, folders)):
+            found.add(package)
+        if not found:
+            raise Error(
+                f"There is no package {word} to treat as old or current.{nearest(package, installed)} "
+                "If the script itself adds its folder to sys.path, put that on PYTHONPATH too."
+            )
+        names |= found
+    return names
 
 
 @functools.cache

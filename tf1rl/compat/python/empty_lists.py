@@ -48,9 +48,10 @@ class EmptyListFinder:
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
-        if spec is not None and type(loader := spec.loader) is SourceFileLoader:
-            if is_old(name, loader.path) and compares_with_empty_list(Path(loader.path)):
-                spec.loader = _Loader(name, loader.path)
+        if spec is None or type(loader := spec.loader) is not SourceFileLoader:
+            return spec
+        if is_old(name, loader.path) and compares_with_empty_list(Path(loader.path)):
+            spec.loader = _Loader(name, loader.path)
         return spec
 
 

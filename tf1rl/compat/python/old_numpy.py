@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 warnings.filterwarnings("ignore", "Conversion of an array with ndim > 0 to a scalar")
+# Scripts write lists of returns as text and read them back, which "np.float64(1.0)" would break.
+if np.lib.NumpyVersion(np.__version__) >= "2.0.0":
+    np.set_printoptions(legacy="1.25")
 
 _KINDS = "buifcSUVO"  # from the lowest
 _DEFAULT_TYPES: dict[type, type] = {
