@@ -22,6 +22,8 @@ class PPO(ActorCritic):
         value_coef: float = setting(0.5, "weight of the value loss", least=0)
         recurrent: bool = setting(False, "an LSTM after the network, which policy and value share")
         lstm_units: int = setting(64, "its size", least=1, most=4096)
+        lstm_layer_norm: bool = setting(False, "layer norm within it")
+        lstm_hard_gates: bool = setting(False, "its gates are piecewise linear, as in Keras before 2.3")
         window_size: int = setting(16, "steps through which its gradient flows", least=1, most=256)
         learning_rate: float = 3e-4
         adam_epsilon: float = 1e-5
@@ -72,5 +74,8 @@ class PPO(ActorCritic):
         length = self.settings.window_size if training else 1
         inputs, states = (tf.reshape(x, [-1, length, x.shape[1]]) for x in (features, self.memory))
         episode_starts = tf.reduce_all(tf.equal(states, 0), axis=2) if length > 1 else None
-        outputs, next_state = nn.lstm(inputs, tf.split(states[:, 0], 2, axis=1), episode_starts)
+        first, is_normed, is_hard = states[:, 0], self.settings.lstm_layer_norm, self.settings.lstm_hard_gates
+        outputs, next_state = nn.lstm(
+            inputs, tf.split(first, 2, axis=1), episode_starts, layer_norm=is_normed, hard_gates=is_hard
+        )
         return tf.reshape(outputs, [-1, self.settings.lstm_units]), tf.concat(next_state, axis=1)

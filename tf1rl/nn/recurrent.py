@@ -1,6 +1,6 @@
 """An LSTM with Keras's weights, and PermaKey's recurrent Q-network on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,19 +8,28 @@ import tensorflow.compat.v1 as tf
 
 from tf1rl.errors import InvalidValue
 from tf1rl.nn.initializers import xavier_initializer
-from tf1rl.nn.layers import channels, layer_scope
+from tf1rl.nn.layers import Activation, channels, layer_scope
 from tf1rl.nn.part import Part, dense
 
 State: TypeAlias = tuple[tf.Tensor, tf.Tensor]
 
 
 def lstm(
-    x: tf.Tensor, state: State, resets: tf.Tensor | None = None, *, name: str | None = None, reuse: bool | None = None
+    x: tf.Tensor,
+    state: State,
+    resets: tf.Tensor | None = None,
+    *,
+    layer_norm: bool = False,
+    hard_gates: bool = False,
+    name: str | None = None,
+    reuse: bool | None = None,
 ) -> tuple[tf.Tensor, State]:
     """An LSTM with Keras's weights.
 
     It runs over ``[batch, time, features]`` from the state ``(h, c)``, and returns every ``h`` and the last state.
     Where ``resets``, of the shape ``[batch, time]``, is true, that step starts from zeros.
+    ``layer_norm`` normalises both products and the cell, as baselines' ``lnlstm`` does. ``hard_gates`` are
+    piecewise linear, as in Keras before 2.3.
     """
     x, h, c = (tf.convert_to_tensor(tensor, tf.float32) for tensor in (x, *state))
     if x.shape.rank != 3 or x.shape.as_list()[1] is None:
@@ -31,17 +40,52 @@ def lstm(
         recurrent = tf.get_variable("recurrent_kernel", [units, 4 * units], initializer=tf.orthogonal_initializer())
         unit_forget_bias = tf.constant_initializer(np.repeat([0.0, 1.0, 0.0, 0.0], units))
         bias = tf.get_variable("bias", [4 * units], initializer=unit_forget_bias)
+        sizes = {"input": 4 * units, "recurrent": 4 * units, "cell": units} if layer_norm else {}
+        norms = [
+            tf.get_variable(f"{part}_{role}", [size], initializer=tf.constant_initializer(start))
+            for part, size in sizes.items()
+            for role, start in (("beta", 0), ("gamma", 1))
+        ]
         # The inputs of all steps are projected in one large product.
-        projected = tf.reshape(tf.reshape(x, [-1, channels(x)]) @ kernel + bias, [-1, length, 4 * units])
+        projected = lstm_input(tf.reshape(x, [-1, channels(x)]), kernel, bias, norms)
+        projected = tf.reshape(projected, [-1, length, 4 * units])
         outputs = []
         for time, step_input in enumerate(tf.unstack(projected, axis=1)):
             if resets is not None:
                 h, c = (tf.where_v2(resets[:, time, None], 0.0, part) for part in (h, c))
-            input_gate, forget_gate, candidate, output_gate = tf.split(step_input + h @ recurrent, 4, axis=1)
-            c = tf.sigmoid(forget_gate) * c + tf.sigmoid(input_gate) * tf.tanh(candidate)
-            h = tf.sigmoid(output_gate) * tf.tanh(c)
+            h, c = lstm_step(step_input, (h, c), recurrent, norms, hard_sigmoid if hard_gates else tf.sigmoid)
             outputs.append(h)
         return tf.stack(outputs, axis=1), (h, c)
+
+
+def lstm_input(x: tf.Tensor, kernel: Any, bias: Any, norms: Sequence[Any]) -> tf.Tensor:
+    """What the input adds to the gates. ``norms`` is empty, or beta and gamma for the input, ``h`` and the cell."""
+    return _normalized(x @ kernel, norms[:2]) + bias
+
+
+def lstm_step(
+    projected: tf.Tensor,
+    state: State,
+    recurrent: Any,
+    norms: Sequence[Any],
+    gate: Activation,
+    act: Activation = tf.tanh,
+) -> State:
+    h, c = state
+    gates = projected + _normalized(h @ recurrent, norms[2:4])
+    input_gate, forget_gate, candidate, output_gate = tf.split(gates, 4, axis=1)
+    c = gate(forget_gate) * c + gate(input_gate) * act(candidate)
+    return gate(output_gate) * act(_normalized(c, norms[4:])), c
+
+
+def hard_sigmoid(x: tf.Tensor) -> tf.Tensor:
+    return tf.clip_by_value(0.2 * x + 0.5, 0, 1)
+
+
+def _normalized(x: tf.Tensor, beta_and_gamma: Sequence[Any]) -> tf.Tensor:
+    if not beta_and_gamma:
+        return x
+    return tf.nn.batch_normalization(x, *tf.nn.moments(x, [1], keep_dims=True), *beta_and_gamma, 1e-5)
 
 
 class RecurrentQNet(Part):
