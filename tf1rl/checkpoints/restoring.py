@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from tf1rl.checkpoints.old_names import renamed_cells
 from tf1rl.checkpoints.saving import checkpoints_in, member, members, v1_files
 from tf1rl.errors import DamagedFile, Error, UnreadableFile, abridged, notify
 from tf1rl.ops.scopes import name_of
@@ -134,6 +135,8 @@ def assign(
 ) -> RestoreReport:
     """Set variables by name. Unless ``partial``, every one of them must be there in its own shape."""
     by_name = {name_of(variable): variable for variable in variables}
+    renamings = renamed_cells(values, by_name)
+    values = {renamings.get(name, name): value for name, value in values.items()}
     shapes = {name: tuple(by_name[name].shape.as_list()) for name in by_name if name in values}
     report = RestoreReport(
         restored=tuple(name for name, shape in shapes.items() if values[name].shape == shape),
@@ -145,6 +148,9 @@ def assign(
         sizes = [f"{name} is {values[name].shape} there and {shapes[name]} here" for name in report.wrong_shape]
         detail = f" ({sizes[0]})" if sizes else ""
         raise Error(f"{shown(source)} does not fit this graph, so nothing was restored.{report}{detail}")
+    if renamings:
+        pairs = [f"{old} as {new}" for old, new in renamings.items()]
+        notify(f"TensorFlow 1.2 renamed the variables of recurrent cells. Reading {abridged(pairs, 2)}.")
     # Feeding each variable's own initialiser adds no op to the graph.
     initializers = [by_name[name].initializer for name in report.restored]
     sess.run(initializers, {op.inputs[1]: values[name] for op, name in zip(initializers, report.restored, strict=True)})
