@@ -6,6 +6,7 @@ from helpers import ROOT
 
 from tf1rl.ops.noise import noise_needed
 from tf1rl.readers.formats import frozen, saved_model, saver
+from tf1rl.readers.memory import Memory
 
 GRAPHS = ROOT / "tests" / "fixtures" / "old" / "graphs"
 
@@ -18,7 +19,7 @@ def play(policy, observations):
     """Every output of a policy, with ``actions`` and, if it is stochastic, ``sample``."""
     with tf.Graph().as_default(), tf.Session() as sess:
         batch = tf.placeholder(tf.float32, [None, *policy.observation_space.shape])
-        heads = policy.build(batch)
+        heads = policy.build(batch, Memory())
         fetches = {**heads.outputs, "actions": heads.action} | (
             {} if heads.sample is None else {"sample": heads.sample}
         )

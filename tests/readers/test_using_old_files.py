@@ -57,7 +57,9 @@ def test_inspect(recorded, capsys):
 def test_inspect_shows_a_file_that_needs_a_hint_and_the_flag_for_it(recorded, capsys):
     facts = json.loads(output_of(capsys, "inspect", recorded("keras-weights").path, "--json"))
     assert len(facts["variables"]) == 4
-    assert facts["play"].endswith("--activation relu --env ID")
+    assert "--activation" in facts["notes"][0]
+    assert facts["play"] is None  # since no usual environment has its shapes
+    assert "give yours with --env" in facts["notes"][1]
 
 
 def test_the_command_that_inspect_gives_plays_a_run(folder, capsys):

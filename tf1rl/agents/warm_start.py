@@ -60,9 +60,9 @@ class WarmStart:
             if "temperature" in inherited and _LOG_TEMPERATURE in (variables := self._policy.variables):
                 inherited["temperature"] = float(np.exp(variables[_LOG_TEMPERATURE]))
         else:
-            self._policy, found = loading.old_policy(path, open_checkpoint(path), env, Hints(activation=activation))
+            self._policy, found = loading.load_old(path, open_checkpoint(path), env, activation=activation)
             for note in found.notes:
-                if not re.search("--obs-scale|--statistics", note):  # which training does not take
+                if not re.search("--obs-scale|--statistics|--actions", note):  # which training does not take
                     notify(note)
             if found.blueprint is not None and found.blueprint.statistics is not None:
                 notify("the old agent's observation statistics are taken over.")
@@ -106,6 +106,14 @@ class WarmStart:
             raise Error(f"The network in {shown(self._path)} is no plain stack of layers that {name} could take over.")
         if blueprint.kind != agent_class.blueprint_kind:
             raise Error(f"{shown(self._path)} holds a {_KINDS[blueprint.kind]}, which {name} cannot train on from.")
+        if (cell := blueprint.cell) is not None:
+            is_usual = cell.kind == "lstm" and cell.activation == "tanh" and cell.gate in ("sigmoid", "hard_sigmoid")
+            if not is_usual or blueprint.sees_last_action or any(map(np.any, cell.start)):
+                raise Error(f"The recurrent layer in {shown(self._path)} is no LSTM that {name} could take over.")
+            if "lstm_layer_norm" not in declared(agent_class.Settings):
+                raise Error(
+                    f"{shown(self._path)} holds a recurrent policy, which {name} cannot train on from. PPO can."
+                )
         if "temperature" in declared(agent_class.Settings) and not isinstance(blueprint.log_std, Layer):
             raise Error(f"{shown(self._path)} holds a deterministic actor, which {name} cannot train on from. TD3 can.")
         return blueprint
@@ -134,6 +142,8 @@ class WarmStart:
         else:
             low, high = (np.clip(bound, -255, 255).astype(np.float64) for bound in (codec.space.low, codec.space.high))
             observations = rng.uniform(low, high, (16, *codec.shape)).astype(codec.dtype)
+        for policy in (self._policy, new_policy) if new_policy.is_recurrent else ():
+            policy.get_action(observations[::-1])  # so that the state counts too
         old, new = (
             {**policy.outputs(observations), "actions": policy.get_action(observations).astype(np.float64)}
             for policy in (self._policy, new_policy)
@@ -159,8 +169,13 @@ def _architecture(blueprint: Blueprint) -> dict[str, Any]:
     atoms = {}
     if (support := blueprint.support) is not None:
         atoms = {"atoms": len(support), "v_min": float(support[0]), "v_max": float(support[-1])}
+    memory: dict[str, Any] = {"recurrent": blueprint.cell is not None}
+    if (cell := blueprint.cell) is not None:
+        is_hard = cell.gate == "hard_sigmoid"
+        memory |= {"lstm_units": cell.width, "lstm_layer_norm": bool(cell.norms), "lstm_hard_gates": is_hard}
     return {
         **atoms,
+        **memory,
         "network": {"VALID": "nature_cnn", "SAME": "nature_cnn_same"}[convolutions[0].padding]
         if convolutions
         else "mlp",
@@ -191,14 +206,16 @@ def _by_role(variables: Sequence[tf.Variable], scopes: Mapping[str, str]) -> dic
 def _arrays_for(role: str, blueprint: Blueprint) -> list[np.ndarray]:
     """The roles are ``policy``, ``log_std``, ``value``, and the critics' names. Any critic can stand for another."""
     if role == "policy":
-        return _arrays([*blueprint.trunk, *blueprint.policy])
+        cell = blueprint.cell
+        memory = [] if cell is None else [cell.kernel, cell.recurrent_kernel, cell.bias, *cell.norms]
+        return [*_arrays(blueprint.trunk), *memory, *_arrays(blueprint.policy)]
     if role == "value":
         return _arrays(blueprint.value or [])
     if role != "log_std":
         return _arrays(blueprint.critics.get(role) or next(iter(blueprint.critics.values()), []))
     if isinstance(blueprint.log_std, Layer):
         return _arrays([blueprint.log_std])
-    return [] if blueprint.log_std is None else [blueprint.log_std]
+    return [blueprint.log_std] if isinstance(blueprint.log_std, np.ndarray) else []
 
 
 def _arrays(layers: list[Layer]) -> list[np.ndarray]:

@@ -43,6 +43,7 @@ class CheckpointParser(Parser):
         super().__init__(program, usage, description)
         self.add_argument("path", metavar="PATH", help="a run folder, or an old checkpoint or any file of one")
         self.add_argument("--env", metavar="ID", help="a Gymnasium id, or package.module:Id (default: the file's own)")
+        self.add_argument("--env-kwargs", metavar="TEXT", help="keywords for that environment, such as obs_type=ram")
         self.add_argument("--best", action="store_true", help="a run's best checkpoint, not its newest")
         add = self.add_argument_group("what an old file may not record").add_argument
         add("--input", metavar="TENSOR", help="the observation placeholder of a bare graph")
@@ -54,6 +55,10 @@ class CheckpointParser(Parser):
         )
         add("--obs-scale", metavar="X", help="the factor by which observations were multiplied outside the graph")
         add("--statistics", metavar="FILE", help="stable-baselines' VecNormalize or obs_rms pickle, or none")
+        add("--actions", metavar="KIND", help="continuous, discrete, or each choice's number of options, as in 3,3,2")
+        add("--architecture", metavar="FILE", help="for Keras weights: the model's JSON file, its layers, or stack")
+        add("--state", metavar="HOW", help="carry or reset a recurrent state, or a graph's pairs, as in h=next_h")
+        add("--obs-shape", metavar="SIZES", help="the size of an observation, such as 84,84,4")
 
     def read_checkpoint(self, arguments: Sequence[str]) -> tuple[Path, dict[str, Any], dict[str, Any]]:
         """The path, the keywords for ``tf1rl.load``, and the other options."""
@@ -64,8 +69,8 @@ class CheckpointParser(Parser):
                 raise Error(f"{shown(path)} has no {BEST_FOLDER}/ folder. A run fills it once in eval_every steps.")
             path /= BEST_FOLDER
         import_tensorflow()
-        keys = "env", "input", "output", "activation", "obs_scale", "statistics"
-        return path, {key: options[key] for key in keys}, options
+        keys = "input", "output", "activation", "obs_scale", "statistics", "actions", "architecture", "state"
+        return path, {key: options[key] for key in (*keys, "obs_shape", "env", "env_kwargs")}, options
 
 
 def tf1rl_command(*arguments: str) -> str:

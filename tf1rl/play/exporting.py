@@ -125,6 +125,8 @@ def _write_npz(path: Path, inputs: Tensors, outputs: Tensors) -> None:
     for op in (op for op in tf.get_default_graph().get_operations() if op.name in needed):
         if op.type == "Const":
             arrays[op.name] = tf.make_ndarray(op.get_attr("value"))
+        elif any(value.func.name for value in op.node_def.attr.values()):
+            raise Error("This policy has a loop or a condition, which a list of ops cannot hold. Export it otherwise.")
         elif op.type != "Placeholder":
             sources = [tensor.name.removesuffix(":0") for tensor in op.inputs]
             attributes = {key: op.get_attr(key) for key in sorted(op.node_def.attr) if not key.startswith("_")}

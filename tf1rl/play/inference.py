@@ -1,5 +1,6 @@
 """A policy: an acting graph in a session. An agent has one, and ``tf1rl.load`` makes one from a file."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import tensorflow.compat.v1 as tf
 from tf1rl.checkpoints import restoring
 from tf1rl.envs.atari import AtariSettings
 from tf1rl.envs.making import Env, EnvLike, EnvSource, names_code
-from tf1rl.envs.spaces import ActionCodec, fits, summary
+from tf1rl.envs.spaces import ActionCodec, fits, shape_of, summary
 from tf1rl.errors import Error, InvalidValue
 from tf1rl.ops.calls import Call, Session
 from tf1rl.run_folder.acting_graph import ActingGraph
@@ -39,24 +40,31 @@ class Policy:
     def __init__(
         self, sess: Session, acting: ActingGraph, task: Task, variables: Callable[[], restoring.Arrays], seed: int
     ) -> None:
-        self.observation_space, self.action_space = acting.observation_codec.space, acting.action_codec.space
-        self.sess, self.acting, self.task, self._variables = sess, acting, task, variables
+        self._use(sess, acting)
+        self.task, self._variables = task, variables
         self._rng = np.random.default_rng(seed)
         self.default_env: EnvLike | None = None
+        self.env_keywords: dict[str, Any] = {}
+        """What the user adds to those of training."""
         self.is_training_in: Callable[[object], bool] = lambda env: False
         """Whether its agent is in the middle of an episode in this very object."""
-        self.call = functools.cache(lambda *fetches: Call(sess, fetches, acting.inputs))
+        self.resized: Callable[[tuple[int, ...]], Policy] | None = None
+        """Where a file leaves the observation's size open: the same policy for another size."""
+        self.state_after_sample: tf.Tensor | None = None
+        """The next state of a policy that remembers its action, where that is sampled."""
         self.is_recurrent = acting.state is not None
         self.recurrent_state: np.ndarray | None = None
         """One row for each episode in play, or None before the first step."""
 
     def get_action(self, observations: Any, deterministic: bool = True) -> np.ndarray:
         """One action for each of a batch of observations."""
+        self._resize_for(observations)
         actions, self.recurrent_state = self._step(observations, self.recurrent_state, deterministic, self._rng)
         return self.acting.action_codec.decode(actions)
 
     def outputs(self, observations: Any) -> dict[str, np.ndarray]:
         """What the network computes for a batch of observations, such as ``q_values``. No state moves on."""
+        self._resize_for(observations)
         outputs = self.acting.outputs
         values = self._run(tuple(outputs.values()), observations, self.recurrent_state, self._rng)
         return dict(zip(outputs, values, strict=True))
@@ -108,6 +116,7 @@ class Policy:
 
     def make_env(self, source: EnvSource, **keywords: Any) -> Env:
         """An environment with the keywords and the preprocessing of training, checked to fit."""
+        keywords = {**self.env_keywords, **keywords}
         if source.is_named and source.name.rpartition(":")[2] == str(self.task.env).rpartition(":")[2]:
             keywords, source.keywords = {**(self.task.keywords or {}), **keywords}, {}  # the run's are complete
         env = source.make(self.task.preprocessing, keywords)
@@ -119,11 +128,32 @@ class Policy:
         return env
 
     def require_fit(self, env: Any, name: str) -> None:
+        self._resize(shape_of(env.observation_space))
         if not (fits(self.observation_space, env.observation_space) and fits(self.action_space, env.action_space)):
             raise Error(f"The policy {self}, but an agent in {name} {_described(env)}.")
 
     def __str__(self) -> str:
         return _described(self)
+
+    def _use(self, sess: Session, acting: ActingGraph) -> None:
+        self.sess, self.acting = sess, acting
+        self.observation_space, self.action_space = acting.observation_codec.space, acting.action_codec.space
+        self.call = functools.cache(lambda *fetches: Call(sess, fetches, acting.inputs))
+
+    def _resize_for(self, observations: Any) -> None:
+        if self.resized is not None:
+            with contextlib.suppress(ValueError):  # a ragged batch gets its message when it is encoded
+                self._resize(np.shape(observations)[1:])
+
+    def _resize(self, shape: tuple[int, ...]) -> None:
+        own = shape_of(self.observation_space)
+        if self.resized is None or self.sess.is_closed or shape == own or len(shape) != len(own):
+            return
+        with contextlib.suppress(Error):  # and so does a size that the network does not take
+            if shape_of((other := self.resized(shape)).observation_space) == shape:
+                self.sess.close()
+                self._use(other.sess, other.acting)
+                self.state_after_sample = other.state_after_sample
 
     def _step(
         self, observations: Any, state: np.ndarray | None, deterministic: bool, rng: np.random.Generator
@@ -131,7 +161,9 @@ class Policy:
         action = self.acting.action if deterministic else self.acting.sample
         if not self.is_recurrent:
             return self._run((action,), observations, None, rng)[0], None
-        actions, state = self._run((action, self.acting.next_state), observations, state, rng)
+        is_alike = deterministic or self.state_after_sample is None
+        next_state = self.acting.next_state if is_alike else self.state_after_sample
+        actions, state = self._run((action, next_state), observations, state, rng)
         return actions, state
 
     def _run(

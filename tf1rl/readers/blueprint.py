@@ -1,9 +1,11 @@
 """A network as plain layers with their weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 
 
 @dataclass(frozen=True)
@@ -13,11 +15,13 @@ class Layer:
     kernel: np.ndarray
     bias: np.ndarray
     activation: str | None = None
-    """A key of ``tf1rl.nn.encoders.ACTIVATIONS``."""
+    """A key of ``layering.ACTIVATIONS``."""
     norm: tuple[np.ndarray, np.ndarray] | None = None
     """Layer norm's beta and gamma."""
     stride: int = 1
     padding: str = "VALID"
+    is_norm_last: bool = False
+    """Whether the layer norm follows the activation."""
 
     @property
     def width(self) -> int:
@@ -36,6 +40,30 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Cell:
+    """A recurrent layer, with its gates in the order in which Keras has them."""
+
+    kind: Literal["lstm", "gru", "rnn"]
+    kernel: np.ndarray
+    recurrent_kernel: np.ndarray
+    bias: np.ndarray
+    """A GRU that applies its reset gate after the product has a second row, for that product."""
+    norms: tuple[np.ndarray, ...] = ()
+    """In an LSTM with layer norm, beta and gamma for the input, for ``h`` and for the cell."""
+    gate: str = "sigmoid"
+    activation: str = "tanh"
+    start: tuple[np.ndarray, ...] = ()
+    """``h`` and ``c`` as an episode starts, where they are not zeros."""
+
+    @property
+    def width(self) -> int:
+        return len(self.recurrent_kernel)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {len(self.kernel)} -> {self.width}" + ", layer norm" * bool(self.norms)
+
+
+@dataclass(frozen=True)
 class Statistics:
     mean: np.ndarray
     variance: np.ndarray
@@ -45,7 +73,7 @@ class Statistics:
 
 @dataclass
 class Blueprint:
-    """Observations are divided by ``divisor``, standardised and clipped. They then pass the trunk, and each tower.
+    """Observations are shifted, divided, standardised and clipped. They then pass the trunk, the cell and each tower.
 
     ``kind`` says what the towers are:
 
@@ -60,12 +88,19 @@ class Blueprint:
     policy: list[Layer]
     trunk: list[Layer] = field(default_factory=list)
     value: list[Layer] | None = None
-    log_std: np.ndarray | Layer | None = None
-    """A constant, or a second head on the policy's last hidden layer."""
+    log_std: np.ndarray | Layer | list[Layer] | None = None
+    """A constant, a second head on the policy's last hidden layer, or a tower of its own."""
+    finish_log_std: Callable[[tf.Tensor], tf.Tensor] = tf.identity
+    cell: Cell | None = None
+    sees_last_action: bool = False
+    """Whether the cell's input ends in the last action, with a choice as a one-hot vector."""
+    action_bounds: tuple[np.ndarray, np.ndarray] | None = None
+    """What -1 and 1 are scaled to."""
     critics: dict[str, list[Layer]] = field(default_factory=dict)
     action_layer: int = 0
     """The layer of each critic whose input ends in the action."""
-    divisor: float = 1.0
+    origin: float | np.ndarray = 0.0
+    divisor: float | np.ndarray = 1.0
     statistics: Statistics | None = None
     clip: tuple[float, float] | None = None
     return_statistics: Statistics | None = None
@@ -73,3 +108,8 @@ class Blueprint:
     support: np.ndarray | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     """What else the values were learned under, by the names of tf1rl's settings."""
+
+    @property
+    def path(self) -> list[Layer | Cell]:
+        """What lies between the observation and the action."""
+        return [*self.trunk, *filter(None, [self.cell]), *self.policy]

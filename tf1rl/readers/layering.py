@@ -3,14 +3,26 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 
 from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.errors import Error, nearest
-from tf1rl.nn.encoders import ACTIVATIONS
-from tf1rl.readers.blueprint import Layer
+from tf1rl.nn import encoders
+from tf1rl.nn.recurrent import hard_sigmoid
+from tf1rl.readers.blueprint import Cell, Layer
+from tf1rl.readers.contents import NeedsCode
+
+ACTIVATIONS = encoders.ACTIVATIONS | {
+    "exponential": tf.exp,
+    "gelu": lambda x: x * (1 + tf.erf(x / 2**0.5)) / 2,
+    "hard_sigmoid": hard_sigmoid,
+    "relu6": tf.nn.relu6,
+    "softmax": tf.nn.softmax,
+    "softsign": tf.nn.softsign,
+}
 
 # No weights file records strides. These belong to the Nature paper's kernels, and are checked against the next layer.
 _STRIDES = {8: 4, 4: 2, 3: 1}
@@ -38,6 +50,52 @@ def make_layer(kernel: np.ndarray, bias: np.ndarray, *norm: np.ndarray) -> Layer
     return Layer(kernel.astype(np.float32), vectors[0], norm=(vectors[1], vectors[2]) if norm else None)
 
 
+def identity_layer(width: int) -> Layer:
+    """For a policy that has no head, because its network is as wide as its output."""
+    return make_layer(np.eye(width), np.zeros(width))
+
+
+def columns(layer: Layer, part: slice) -> Layer:
+    """The layer that gives only some of another's outputs."""
+    return dataclasses.replace(layer, kernel=layer.kernel[..., part], bias=layer.bias[part])
+
+
+def regated(array: np.ndarray, order: str) -> np.ndarray:
+    """An LSTM's columns in Keras's order, given theirs: ``i``, ``f`` and ``o`` for the gates, and ``c``."""
+    blocks = dict(zip(order, np.split(array, 4, axis=-1), strict=True))
+    return np.concatenate([blocks[letter] for letter in "ifco"], axis=-1).astype(np.float32)
+
+
+def baselines_lstm(arrays: Mapping[str, np.ndarray]) -> Cell:
+    """The LSTM of baselines and stable-baselines, from its arrays by their short names."""
+    norms = (
+        [*(regated(arrays[name], "ifoc") for name in ("bx", "gx", "bh", "gh")), arrays["bc"], arrays["gc"]]
+        if "gx" in arrays
+        else []
+    )
+    kernel, recurrent_kernel, bias = (regated(arrays[name], "ifoc") for name in ("wx", "wh", "b"))
+    return Cell("lstm", kernel, recurrent_kernel, bias, tuple(norms))
+
+
+def tensorflows_lstm(kernel: np.ndarray, bias: np.ndarray, forget_bias: float) -> Cell:
+    """The LSTM of ``tf.nn.rnn_cell``, whose one kernel takes the input and then ``h``."""
+    units = len(bias) // 4
+    kernel, bias = regated(kernel, "icfo"), regated(bias + np.repeat([0, 0, forget_bias, 0], units), "icfo")
+    return Cell("lstm", kernel[:-units], kernel[-units:], bias)
+
+
+def split_at_lstm(arrays: list[np.ndarray], order: str) -> tuple[list[np.ndarray], Cell | None, list[np.ndarray]]:
+    """The arrays before an LSTM, the LSTM and the rest. ``order`` names its arrays as they are made with layer norm."""
+    for start, names in itertools.product(range(len(arrays)), (order.split(), ["wx", "wh", "b"])):
+        named = dict(zip(names, arrays[start:], strict=False))
+        if len(named) == len(names) and named["wx"].ndim == named["wh"].ndim == 2:
+            units = len(named["wh"])
+            shapes = {"wx": (len(named["wx"]), 4 * units), "wh": (units, 4 * units), "gc": (units,), "bc": (units,)}
+            if all(array.shape == shapes.get(name, (4 * units,)) for name, array in named.items()):
+                return arrays[:start], baselines_lstm(named), arrays[start + len(names) :]
+    return arrays, None, []
+
+
 def numbered(variables: Arrays, scope: str, stem: str) -> list[Layer]:
     """The layers ``<scope><stem>``, ``<stem>_1`` and so on, each hidden one with its ``LayerNorm`` if there are any."""
 
@@ -50,7 +108,10 @@ def numbered(variables: Arrays, scope: str, stem: str) -> list[Layer]:
 
     norms = [(part(norm, "beta"), part(norm, "gamma")) for norm in scopes("LayerNorm")]
     pairs = zip(scopes(stem), itertools.chain(norms, itertools.repeat(())), strict=False)
-    return [make_layer(part(layer, "w", "weights"), part(layer, "b", "biases"), *norm) for layer, norm in pairs]
+    return [
+        make_layer(part(layer, "w", "weights", "kernel"), part(layer, "b", "biases", "bias"), *norm)
+        for layer, norm in pairs
+    ]
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -71,7 +132,7 @@ def nature_trunk(layers: Sequence[Layer], padding: str = "VALID") -> list[Layer]
     """Convolutions with the usual strides, and any dense layers after them, all with ReLU."""
     sizes = [layer.kernel.shape[:2] for layer in layers if layer.is_convolution]
     if sizes not in ([(8, 8), (4, 4), (3, 3)], [(8, 8), (4, 4)]):
-        raise Error(f"its convolutions have the kernels {sizes}, not the Nature CNN's, and it records no strides")
+        raise NeedsCode(f"its convolutions have the kernels {sizes}, not the Nature CNN's, and it records no strides")
     return [
         dataclasses.replace(layer, stride=_STRIDES[len(layer.kernel)], padding=padding)
         if layer.is_convolution

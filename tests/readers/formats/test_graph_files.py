@@ -12,6 +12,7 @@ from tf1rl.checkpoints import restoring, saving
 from tf1rl.errors import DamagedFile
 from tf1rl.readers.contents import Hints
 from tf1rl.readers.formats import frozen, saver
+from tf1rl.readers.memory import Memory
 
 ENTRIES = {name: name for name in ("dqn_v1", "dueling_dropout", "ddpg", "one_row", "spinning_up")}
 ENTRIES["frozen"] = "frozen/agent.bytes"
@@ -79,13 +80,15 @@ def test_choices_are_sampled_by_their_probabilities():
 
 def test_a_fixed_batch_is_made_dynamic_without_a_loop():
     with tf.Graph().as_default() as graph:
-        policy_of("one_row").build(tf.placeholder(tf.float32, [None, 4]))
+        policy_of("one_row").build(tf.placeholder(tf.float32, [None, 4]), Memory())
     assert not {op.type for op in graph.get_operations()} & {"While", "StatelessWhile", "Enter"}
 
 
-def test_a_recurrent_policy_is_refused_by_name():
-    with pytest.raises(tf1rl.Error, match="recurrent"):
-        open_graph(GRAPHS / "recurrent").find_policy(Hints())
+def test_a_recurrent_policy_starts_from_zeros_and_moves_on():
+    policy, expected = tf1rl.load(GRAPHS / "recurrent"), recorded("recurrent")
+    assert_close(policy.outputs(expected["obs"])["probs"], expected["probs"])
+    policy.get_action(expected["obs"])
+    assert not np.allclose(policy.outputs(expected["obs"])["probs"], expected["probs"])
 
 
 @pytest.mark.parametrize(

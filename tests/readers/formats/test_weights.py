@@ -81,7 +81,6 @@ def test_assumptions_are_stated(name, note, recorded, capsys):
 @pytest.mark.parametrize(
     ("name", "hints", "message"),
     [
-        ("sb-lstm", {}, "recurrent"),
         ("keras-weights", {}, "records no activations.*--activation"),
         ("keras-weights", {"activation": "rleu"}, "Did you mean relu"),
         ("keras-model", {"activation": "relu"}, "records the activation elu"),

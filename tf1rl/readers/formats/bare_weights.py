@@ -10,9 +10,10 @@ from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.errors import Error, abridged, nearest
 from tf1rl.readers import layering
 from tf1rl.readers.blueprint import Blueprint, Layer
-from tf1rl.readers.building import policy_of, spaces_for
-from tf1rl.readers.contents import Hints, NeedsHint, OldPolicy
+from tf1rl.readers.building import policy_without_spaces
+from tf1rl.readers.contents import SCALING_NOTE, Hints, NeedsCode, NeedsHint, OldPolicy
 from tf1rl.readers.formats import baselines
+from tf1rl.readers.objects import VALUE_SUFFIX
 
 _TARGET_COPY = re.compile(r"target|old|copy", re.IGNORECASE)
 
@@ -20,15 +21,16 @@ _TARGET_COPY = re.compile(r"target|old|copy", re.IGNORECASE)
 def find_policy(variables: Arrays, hints: Hints) -> OldPolicy:
     """The policy among a checkpoint's named variables."""
     if baselines.algorithm_of(variables):
-        return baselines.find_policy(variables, hints)
-    hints.refuse("input", "statistics")
+        return baselines.find_policy(variables, hints, is_oldest=True)
+    hints.allow("output", "activation")
+    variables = {name.removesuffix(VALUE_SUFFIX): array for name, array in variables.items()}
     weights = {
         name: variables[name]
         for name in sorted(variables, key=layering.natural_order)
         if variables[name].ndim and variables[name].dtype.kind == "f" and not _is_optimiser_slot(name, variables)
     }
     if any(re.search(r"lstm|gru|rnn", name, re.IGNORECASE) for name in weights):
-        raise Error("it holds a recurrent policy, which tf1rl cannot play")
+        raise NeedsCode("it holds a recurrent policy, and no graph to say how that is wired")
     layers, unpaired = _paired(weights)
     stacks = _stacks(layers)
     if hints.output is not None:
@@ -49,7 +51,7 @@ def find_policy(variables: Arrays, hints: Hints) -> OldPolicy:
     if others := [
         name for name in unpaired if name.startswith(scope) and not re.search("std|var", name.rpartition("/")[2])
     ]:
-        raise Error(f"it has no graph to say how {abridged(others, 3)} is used. Restore it into your own graph")
+        raise NeedsCode(f"it has no graph to say how {abridged(others, 3)} is used")
     policy = policy_of_stack([layers[name] for name in stacks[chosen]], hints)
     policy.notes.insert(0, f"there is no graph. Playing the kernels {', '.join(stacks[chosen])} as a plain stack.")
     return policy
@@ -71,36 +73,39 @@ def policy_of_stack(layers: list[Layer], hints: Hints) -> OldPolicy:
     gives_logits = last.strip().lower() == "softmax"
     if last and not gives_logits:
         layers[-1] = dataclasses.replace(output, activation=layering.known_activation(last))
-    elif not last and isinstance(acted, spaces.Box):
+    elif not last and hints.is_continuous:
         notes.append(f"assuming that the last layer is the action itself. For a tanh, give --activation {hidden},tanh.")
-    elif not last and acted is None:
-        notes.append("if this is a dueling network of keras-rl, its first output is no action, and it needs --env.")
     elif not last and isinstance(acted, spaces.Discrete) and output.width == acted.n + 1:
         notes.append("with one output more than there are actions, it is read as keras-rl's dueling head.")
-        value, policy = (Layer(output.kernel[:, part], output.bias[part]) for part in (slice(1), slice(1, None)))
+        value, policy = (layering.columns(output, part) for part in (slice(1), slice(1, None)))
         return _policy(Blueprint("q", [policy], layers[:-1], [value]), hints, notes)
-    return policy_of_layers(layers, hints, notes, gives_logits)
-
-
-def policy_of_layers(layers: list[Layer], hints: Hints, notes: list[str], gives_logits: bool) -> OldPolicy:
-    if isinstance(hints.action_space, spaces.Box) and not gives_logits:
+    is_real = hints.is_continuous
+    if is_real is None and not gives_logits:
+        is_real = layers[-1].activation in ("tanh", "softsign")
+        if layers[-1].activation == "sigmoid" or (output.width == 1 and not is_real):
+            message = "its output could be a real-valued action, a value, or could rate choices. Say with --actions"
+            raise NeedsHint(message, "--actions", "continuous")
+        reading = "the output as a real-valued action" if is_real else "the largest output as the action"
+        notes.append(f"taking {reading}. --actions or --env decides otherwise.")
+    if is_real and not gives_logits:
         return _policy(Blueprint("plain", layers), hints, notes)
-    if layers[-1].width == 1:
-        raise Error("its network has a single output, which can be played only as the action of a Box environment")
-    if hints.action_space is None:
-        notes.append("taking the largest output as the action. With --env, the environment decides.")
-    return _policy(Blueprint("stochastic" if gives_logits else "q", layers), hints, notes)
+    if output.width == 1:
+        if layers[-1].activation != "sigmoid":
+            raise Error("its network has a single output. If that is a probability, give --activation NAME,sigmoid")
+        notes.append("its output is assumed to be the probability of action 1, and not of action 0.")
+        layers[-1], gives_logits = layering.make_layer(output.kernel * [0, 1], output.bias * [0, 1]), True
+    has_branches = isinstance(acted, spaces.MultiDiscrete)
+    return _policy(Blueprint("stochastic" if gives_logits or has_branches else "q", layers), hints, notes)
 
 
 def _policy(blueprint: Blueprint, hints: Hints, notes: list[str]) -> OldPolicy:
-    notes.append("scaling done outside the network is not recorded. --obs-scale multiplies the observations.")
-    return policy_of(blueprint, *spaces_for(blueprint, hints), notes)
+    return policy_without_spaces(blueprint, hints, [*notes, SCALING_NOTE])
 
 
 def _is_optimiser_slot(name: str, variables: Arrays) -> bool:
     """A slot is named after its variable, perhaps under one more scope."""
     parts = name.split("/")
-    return any("/".join(parts[start:-1]) in variables for start in range(len(parts) - 1))
+    return ".OPTIMIZER_SLOT" in parts or any("/".join(parts[start:-1]) in variables for start in range(len(parts) - 1))
 
 
 def _paired(weights: Arrays) -> tuple[dict[str, Layer], list[str]]:

@@ -7,27 +7,36 @@ from pathlib import Path, PurePosixPath
 
 from tf1rl.checkpoints.restoring import Arrays, read_variables
 from tf1rl.errors import Error
-from tf1rl.nn.encoders import ACTIVATIONS
 from tf1rl.readers import layering
 from tf1rl.readers.archives import looks_like_zip, read_members
-from tf1rl.readers.blueprint import Blueprint, Layer, Statistics
-from tf1rl.readers.building import policy_of, spaces_for
-from tf1rl.readers.contents import Contents, Hints, OldPolicy
+from tf1rl.readers.blueprint import Blueprint, Cell, Layer, Statistics
+from tf1rl.readers.building import policy_without_spaces
+from tf1rl.readers.contents import Contents, Hints, NeedsCode, OldPolicy
 from tf1rl.readers.pickles import Record, Unpickled, as_array, unpickle
 
 _Q_SCOPE = re.compile(r"(\w+/)*q_func/")
 _POLICY_SCOPE = re.compile(r"(ppo2|a2c|acktr|acer)_model/")
 _OPTIMISER_SLOT = re.compile(r".*/(Adam|RMSProp|ExponentialMovingAverage|momentum)(_\d+)?")
 _NO_STATISTICS = "the file holds no statistics. If it was trained with VecNormalize, it cannot play well without them."
+_OLDEST_MLP = (
+    "this deepq scaled observations outside the network, if at all, and the file does not say. See --obs-scale."
+)
+_OLDEST_CNN = (
+    "this deepq scaled frames outside the network. They are divided by 255, as its own wrappers did. "
+    "If the author did not scale them, give --obs-scale 255."
+)
 
 
 def from_pickle(unpickled: Unpickled) -> Contents | None:
     value = unpickled.value
     if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], bytes) and looks_like_zip(value[0]):
-        variables = _act_variables(read_members(value[0]))
+        members = {PurePosixPath(name).name: content for name, content in read_members(value[0]).items()}
+        variables = _act_variables(members)
         named = value[1].get("activation") if isinstance(value[1], dict) else None  # as tf1rl.compat writes it
-        activation = named if named in list(ACTIVATIONS) else _trunk_activation(unpickled.records)
-        find = functools.partial(find_policy, variables, recorded_activation=activation)
+        activation = named if named in list(layering.ACTIVATIONS) else _trunk_activation(unpickled.records)
+        find = functools.partial(
+            find_policy, variables, recorded_activation=activation, is_oldest="model" not in members
+        )
         return Contents("baselines act pickle", variables, find, "deepq")
     arrays = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
     if not arrays or not all(isinstance(array, Record | float | int) for array in arrays):
@@ -49,22 +58,23 @@ def algorithm_of(variables: Arrays) -> str | None:
     return "deepq" if _scope(variables, _Q_SCOPE) else None
 
 
-def find_policy(variables: Arrays, hints: Hints, recorded_activation: str | None = None) -> OldPolicy:
-    """The policy among variables that have baselines' names."""
+def find_policy(
+    variables: Arrays, hints: Hints, recorded_activation: str | None = None, is_oldest: bool = False
+) -> OldPolicy:
+    """The policy among variables that have baselines' names. The oldest files are those that a Saver wrote."""
     scope = _scope(variables, _POLICY_SCOPE) or _scope(variables, _Q_SCOPE)
     if scope is None:
         raise Error("its variables are not those of deepq, ppo2, a2c, acktr or acer")
     own = [
         name.removeprefix(scope) for name in variables if name.startswith(scope) and not _OPTIMISER_SLOT.fullmatch(name)
     ]
-    if any("lstm" in name for name in own):
-        raise Error("it holds a recurrent (LSTM) policy, which tf1rl cannot play")
+    lstm = {name: variables[scope + name] for name in own if re.fullmatch(r"pi/(ln)?lstm/[wgb][xhc]?", name)}
     layer = r"(mlp_fc|c|fc|Conv|fully_connected|LayerNorm)_?\d*"
     known = re.compile(
         rf"((pi|vf|q|convnet|action_value|state_value)/)?({layer}/)?(w|b|weights|biases|beta|gamma|logstd)"
     )
-    if unknown := [name for name in own if not known.fullmatch(name)]:
-        raise Error(f"its network is a custom one, or IMPALA's, with variables such as {scope}{unknown[0]}")
+    if unknown := [name for name in own if not known.fullmatch(name) and name not in lstm]:
+        raise NeedsCode(f"its network is a custom one, or IMPALA's, with variables such as {scope}{unknown[0]}")
     notes: list[str] = []
 
     def network(scope: str) -> list[Layer]:
@@ -91,7 +101,10 @@ def find_policy(variables: Arrays, hints: Hints, recorded_activation: str | None
     if _Q_SCOPE.match(scope):
         blueprint = Blueprint("q", stream("action_value/") or stream("") or [], network(scope), stream("state_value/"))
     else:
-        blueprint = _actor_critic(variables, scope, network(f"{scope}pi/"), network(f"{scope}vf/"))
+        cell = layering.baselines_lstm({name.rpartition("/")[2]: lstm[name] for name in lstm}) if lstm else None
+        blueprint = _actor_critic(variables, scope, network(f"{scope}pi/"), cell, network(f"{scope}vf/"))
+    if is_oldest and blueprint.kind == "q":
+        notes.append(_OLDEST_CNN if blueprint.trunk and blueprint.trunk[0].is_convolution else _OLDEST_MLP)
     if "ob_rms/mean" in variables:
         blueprint.statistics, blueprint.clip = _statistics(variables, "ob_rms"), (-10, 10)
     if "ret_rms/mean" in variables:
@@ -99,7 +112,9 @@ def find_policy(variables: Arrays, hints: Hints, recorded_activation: str | None
     return _finished(blueprint, hints, notes)
 
 
-def _actor_critic(variables: Arrays, scope: str, policy: list[Layer], value: list[Layer]) -> Blueprint:
+def _actor_critic(
+    variables: Arrays, scope: str, policy: list[Layer], cell: Cell | None, value: list[Layer]
+) -> Blueprint:
     # A head is left out where the network is already as wide as its output.
     policy_head, value_head = (
         [layering.make_layer(variables[f"{scope}{name}/w"], variables[f"{scope}{name}/b"])]
@@ -108,6 +123,9 @@ def _actor_critic(variables: Arrays, scope: str, policy: list[Layer], value: lis
         for name in ("pi", "vf")
     )
     log_std = variables[f"{scope}pi/logstd"].ravel() if f"{scope}pi/logstd" in variables else None
+    if cell is not None:
+        head = policy_head or [layering.identity_layer(cell.width)]
+        return Blueprint("stochastic", head, policy, value_head or None, log_std, cell=cell)
     if value or not policy_head:
         if value and value[0].is_convolution:
             value_head = []  # a second CNN, which only the value needs
@@ -119,31 +137,35 @@ def _actor_critic(variables: Arrays, scope: str, policy: list[Layer], value: lis
 
 def _policy_in_list(variables: Arrays, hints: Hints) -> OldPolicy:
     """ppo2 and a2c before their models had names. The order of the layers changed in the spring of 2018."""
-    layers, rows = layering.in_sequence(variables.values())
+    before, cell, after = layering.split_at_lstm(list(variables.values()), "wx gx bx wh gh bh b gc bc")
+    layers, rows = layering.in_sequence(before + after)
     notes: list[str] = []
-    if layers[0].is_convolution and len(layers) == 6 and not rows[1:]:
+    if cell is not None and len(layers) == 2:
+        value, policy = layers if layers[0].width == 1 else layers[::-1]
+        blueprint = Blueprint("stochastic", [policy], [], [value], cell=cell)
+    elif layers[0].is_convolution and len(layers) == 6 and not rows[1:]:
         value, policy = layers[4:] if layers[4].width == 1 else layers[:3:-1]
-        blueprint = Blueprint("stochastic", [policy], layering.nature_trunk(layers[:4]), [value])
-    elif len(layers) == 6 and not rows[1:]:
+        blueprint = Blueprint("stochastic", [policy], layering.nature_trunk(layers[:4]), [value], cell=cell)
+    elif cell is None and len(layers) == 6 and not rows[1:]:
         is_later = layers[2].kernel.shape == layers[0].kernel.shape and layers[4].width == 1
         activation = layering.resolve_activation(None, "tanh", hints.activation, notes)
         policy_tower, value_tower = ([*layers[:2], layers[5]], layers[2:5]) if is_later else (layers[:3], layers[3:])
         blueprint = Blueprint("stochastic", layering.tower(policy_tower, activation))
         blueprint.value = layering.tower(value_tower, activation)
     else:
-        raise Error("its arrays have no names, and are not those of MlpPolicy or CnnPolicy. It may be recurrent")
+        raise NeedsCode("its arrays have no names, and are not those of any of baselines' own policies")
     blueprint.log_std = rows[0] if rows else None
     return _finished(blueprint, hints, notes)
 
 
 def _finished(blueprint: Blueprint, hints: Hints, notes: list[str]) -> OldPolicy:
-    hints.refuse("input", "output", "statistics")
-    if [*blueprint.trunk, *blueprint.policy][0].is_convolution:
+    hints.allow("activation")
+    if blueprint.path[0].kernel.ndim == 4:
         blueprint.divisor = 255.0
         layering.resolve_activation("relu", "relu", hints.activation, notes)
     elif blueprint.kind == "stochastic" and blueprint.statistics is None:
         notes.append(_NO_STATISTICS)
-    return policy_of(blueprint, *spaces_for(blueprint, hints), notes)
+    return policy_without_spaces(blueprint, hints, notes)
 
 
 def _statistics(variables: Arrays, scope: str) -> Statistics:
@@ -160,9 +182,8 @@ def _named(arrays: dict[str, Record]) -> Arrays:
     return {name.removesuffix(":0"): as_array(array) for name, array in arrays.items()}
 
 
-def _act_variables(members: dict[str, bytes]) -> Arrays:
+def _act_variables(by_name: dict[str, bytes]) -> Arrays:
     """The zip holds a joblib dict, or in 2017 a Saver checkpoint."""
-    by_name = {PurePosixPath(name).name: content for name, content in members.items()}
     if "model" in by_name:
         return _named(unpickle(by_name["model"]).value)
     with tempfile.TemporaryDirectory() as folder:
@@ -179,7 +200,7 @@ def _trunk_activation(records: list[Record]) -> str | None:
         state = record.arguments[-1] if record.is_a("_fill_function") else None
         if isinstance(state, dict) and state.get("qualname") == "mlp.<locals>.network_fn":
             name = getattr(state["closure_values"][0], "name", "").rpartition(".")[2]
-            return name if name in ACTIVATIONS else None
+            return name if name in layering.ACTIVATIONS else None
     return None
 
 

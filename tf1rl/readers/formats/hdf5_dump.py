@@ -45,7 +45,8 @@ def main(most_bytes: int) -> None:
                     sys.exit("its arrays are larger than 2 GB, the limit")
                 arrays[str(len(arrays))] = data[()]
         config = json.loads(_text(file.attrs["model_config"])) if "model_config" in file.attrs else None
-    description = json.dumps({"layers": layers, "config": config}).encode()
+        backend = _text(root.attrs.get("backend", ""))
+    description = json.dumps({"layers": layers, "config": config, "backend": backend}).encode()
     np.savez(output := io.BytesIO(), description=np.frombuffer(description, np.uint8), **arrays)
     sys.stdout.buffer.write(output.getvalue())
 

@@ -10,16 +10,19 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.python.keras.protobuf.saved_metadata_pb2 import SavedMetadata
 
 from tf1rl.checkpoints import saving
 from tf1rl.checkpoints.restoring import Arrays, read_variables
-from tf1rl.readers.contents import LARGEST_FILE, Contents, Hints, OldPolicy, read_bytes
+from tf1rl.errors import Error
+from tf1rl.readers.contents import LARGEST_FILE, Contents, Hints, OldPolicy, read_bytes, read_json
+from tf1rl.readers.formats import keras_files
 from tf1rl.readers.graphs.nodes import constant_arrays, damage_in
 from tf1rl.readers.graphs.policy import Signature, find_policy
 
 GRAPH_FILE = "saved_model.pb"
 _SPINNING_UP_FOLDER = re.compile(r"(?:simple|tf1)_save(\d*)")
-_SAVED_MODEL_ENTRIES = {GRAPH_FILE, "model_info.pkl", "fingerprint.pb", "variables", "assets"}
+_SAVED_MODEL_ENTRIES = {GRAPH_FILE, "model_info.pkl", "fingerprint.pb", "keras_metadata.pb", "variables", "assets"}
 
 Names = dict[str, str]
 
@@ -36,8 +39,12 @@ def read(path: Path) -> Contents | None:
         has_variables = has_variables and any("Var" in node.op for node in meta.graph_def.node)
         saved = read_variables(prefix, LARGEST_FILE) if has_variables else {}
         shown_variables = saved or constant_arrays(meta.graph_def)
+        description = _keras_description(folder, meta)
+    if description and (model := keras_files.from_checkpoint(prefix, saved, description)):
+        return model
     is_spinning_up = "x" in inputs and "pi" in outputs
-    find = functools.partial(_find_policy, graph_file, meta.graph_def, saved, _signature(inputs, outputs))
+    signature = _signature(inputs, outputs, any(node.name.startswith("to_env/") for node in meta.graph_def.node))
+    find = functools.partial(_find_policy, graph_file, meta.graph_def, saved, signature)
     if not is_spinning_up:
         return Contents("SavedModel", shown_variables, find)
     config = _config(folder.parent / "config.json")
@@ -58,6 +65,14 @@ def _model_folder(path: Path) -> Path | None:
     return next((folder for folder in owners if (folder / GRAPH_FILE).is_file()), None)
 
 
+def _keras_description(folder: Path, meta: tf.MetaGraphDef) -> Any:
+    """What tf.keras says of a model, in a file of its own from TensorFlow 2.5 on."""
+    texts = [node.user_object.metadata for node in meta.object_graph_def.nodes[:1]]
+    if (path := folder / "keras_metadata.pb").is_file():
+        texts = [node.metadata for node in SavedMetadata.FromString(read_bytes(path)).nodes if node.node_path == "root"]
+    return json.loads(texts[0]) if texts and texts[0] else None
+
+
 def _serving_names(meta: tf.MetaGraphDef) -> tuple[Names, Names]:
     keys = [key for key in sorted(meta.signature_def) if not key.startswith("__")]
     if "serving_default" not in keys and len(keys) != 1:
@@ -70,10 +85,13 @@ def _serving_names(meta: tf.MetaGraphDef) -> tuple[Names, Names]:
     return inputs, outputs
 
 
-def _signature(inputs: Names, outputs: Names) -> Signature:
+def _signature(inputs: Names, outputs: Names, is_ours: bool) -> Signature:
     if "observations" in inputs and "action" in outputs:
-        others = {key: name for key, name in outputs.items() if key != "action"}
-        return Signature(inputs["observations"], outputs["action"], exported=others)
+        others = {key: name for key, name in outputs.items() if key not in ("action", "next_state")}
+        state = "reset" if is_ours else None  # whose recurrent layers, if it has no state, read whole windows
+        if "state" in inputs and "next_state" in outputs:
+            state = f"{inputs['state']}={outputs['next_state']}"
+        return Signature(inputs["observations"], outputs["action"], exported=others, state=state)
     if "x" in inputs and "pi" in outputs:  # with its noise at zero, SAC's pi is its mu
         critics = {key: name for key, name in outputs.items() if key in ("q", "q1", "q2")}
         return Signature(inputs["x"], outputs["pi"], outputs.get("v"), critics, inputs.get("a"))
@@ -83,13 +101,13 @@ def _signature(inputs: Names, outputs: Names) -> Signature:
 
 def _find_policy(path: Path, graph_def: tf.GraphDef, saved: Arrays, signature: Signature, hints: Hints) -> OldPolicy:
     is_overruled = hints.output is not None or hints.input is not None
-    stated = Signature(output=signature.output) if is_overruled else signature
+    stated = Signature(output=signature.output, state=signature.state) if is_overruled else signature
     return find_policy(path, graph_def, saved, hints, stated)
 
 
 def _config(path: Path) -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        if path.stat().st_size < 10_000_000 and isinstance(config := json.loads(path.read_bytes()), dict):
+    with contextlib.suppress(OSError, Error):
+        if isinstance(config := read_json(path), dict):
             return config
     return {}
 

@@ -9,7 +9,7 @@ from tf1rl.checkpoints import saving
 from tf1rl.checkpoints.restoring import Arrays, newest_readable, read_variables
 from tf1rl.errors import Error
 from tf1rl.readers.contents import LARGEST_FILE, Contents, Hints, OldPolicy, read_bytes
-from tf1rl.readers.formats import bare_weights
+from tf1rl.readers.formats import bare_weights, keras_files, tensorforce
 from tf1rl.readers.graphs.nodes import damage_in
 from tf1rl.readers.graphs.policy import find_policy
 
@@ -23,6 +23,10 @@ def read(path: Path) -> Contents | None:
         return None
     prefix, variables = newest_readable(prefixes, functools.partial(read_variables, most_bytes=LARGEST_FILE))
     meta = _graph_file(prefix)
+    if not meta and (
+        known := tensorforce.from_variables(prefix, variables) or keras_files.from_checkpoint(prefix, variables)
+    ):
+        return known
     return Contents(
         format=f"Saver {'V2' if saving.member(prefix, 'index').exists() else 'V1'} checkpoint",
         variables=variables,

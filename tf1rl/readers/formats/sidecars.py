@@ -24,18 +24,26 @@ _MOST_FILES_TRIED = 50
 
 def add_statistics(
     blueprint: Blueprint, model: Path, hint: str | None, space: Space, notes: list[str], is_usual: bool
-) -> None:
-    """Take the statistics that the user names, or else those saved beside the model."""
+) -> np.ndarray | None:
+    """Take the statistics that the user names, or else those saved beside the model.
+
+    Where frames were stacked after they were normalised, it returns the raw frame that an empty place stands for.
+    """
     if hint is not None and hint.lower() == "none":
-        return
+        return None
     folder = _folder_for(model) if hint is None else absolute(hint).parent
     config = _zoo_config(folder / "config.yml") if folder != model.parent else None
-    for key in ("env_wrapper", "frame_stack"):
-        if config and key in config:
-            notes.append(f"it was trained with {key} {config[key]}. Give it an environment that does the same.")
+    if config and "env_wrapper" in config:
+        notes.append(
+            f"it was trained with env_wrapper {config['env_wrapper']}. Give it an environment that does the same."
+        )
+    if config and "frame_stack" in config:
+        notes.append(
+            f"it was trained with frame_stack {config['frame_stack']}. Given --env, it keeps that stack itself."
+        )
     normalize = (config or {}).get("normalize") or {}
     if hint is None and config is not None and not normalize.get("norm_obs"):
-        return  # statistics may be there all the same, left over from another run
+        return None  # statistics may be there all the same, left over from another run
 
     found = _find(folder) if hint is None else {absolute(hint): _read(absolute(hint))}
     found = {path: record for path, record in found.items() if model.stem in path.stem} or found
@@ -50,7 +58,7 @@ def add_statistics(
             notes.append(
                 "no statistics are saved beside it. If it was trained with VecNormalize, give them with --statistics."
             )
-        return
+        return None
     ((path, record),) = found.items()
     options: dict[str, Any] = {"obs_rms": record, "clip_obs": normalize.get("clip_obs", _USUAL_CLIP)}
     if record.is_a("VecNormalize"):
@@ -60,15 +68,18 @@ def add_statistics(
     epsilon = float(options.get("epsilon", 1e-8))
     if options.get("norm_reward", True) and "ret_rms" in options:
         blueprint.return_statistics = _statistics(options["ret_rms"], epsilon, 1)
-    if options.get("norm_obs", True):
-        blueprint.statistics = _statistics(options["obs_rms"], epsilon, int((config or {}).get("frame_stack", 1)))
-        blueprint.clip = -float(options["clip_obs"]), float(options["clip_obs"])
-        if (shape := blueprint.statistics.mean.shape) != shape_of(space):
-            message = (
-                f"{shown(path)} is for observations {shape}, not {shape_of(space)}. Name others with --statistics."
-            )
-            raise NeedsHint(message, "--statistics", "none")
-        notes.append(f"observations are normalised by {shown(path)}. --statistics names another file, or none.")
+    if not options.get("norm_obs", True):
+        return None
+    frame, shape = as_array(options["obs_rms"]["mean"]), shape_of(space)
+    frames = shape[-1] // frame.shape[-1] if shape and frame.ndim and frame.size else 1
+    blueprint.statistics = _statistics(options["obs_rms"], epsilon, frames)
+    blueprint.clip = -float(options["clip_obs"]), float(options["clip_obs"])
+    if blueprint.statistics.mean.shape != shape:
+        message = f"{shown(path)} is for observations {frame.shape}, not {shape}. Name others with --statistics."
+        raise NeedsHint(message, "--statistics", "none")
+    each = f"each of its {frames} stacked frames is" if frames > 1 else "observations are"
+    notes.append(f"{each} normalised by {shown(path)}. --statistics names another file, or none.")
+    return frame.astype(np.float32) if frames > 1 else None
 
 
 def _folder_for(model: Path) -> Path:

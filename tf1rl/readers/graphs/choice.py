@@ -6,7 +6,7 @@ from collections.abc import Callable
 from gymnasium import spaces
 
 from tf1rl.envs.spaces import shape_of
-from tf1rl.errors import Error, abridged
+from tf1rl.errors import abridged
 from tf1rl.readers.contents import Hints, NeedsHint
 from tf1rl.readers.graphs.heads import Head, last_layers, observed
 from tf1rl.readers.graphs.nodes import VARIABLES, Nodes, full_name
@@ -14,7 +14,6 @@ from tf1rl.readers.graphs.nodes import VARIABLES, Nodes, full_name
 _COPY_NAME = re.compile(r"targ|old|prev|perturb|adaptive", re.IGNORECASE)
 _POLICY_NAME = re.compile(r"(^|[/_])(pi|mu|mean|policy|actor|actions?)([/_]|$)", re.IGNORECASE)
 _VALUE_NAME = re.compile(r"(^|[/_])(v|vf|q\d?|values?|critic|baseline)([/_]|$)", re.IGNORECASE)
-_RECURRENT = re.compile(r"(^|[/_])(lstm|gru|rnn)|(LSTM|GRU|RNN)", re.ASCII)
 _ASSIGNS = {"Assign", "AssignSub", "AssignAdd", "AssignVariableOp", "AssignSubVariableOp", "AssignAddVariableOp"}
 
 
@@ -22,12 +21,10 @@ def choose_policy(nodes: Nodes, heads: list[Head], hints: Hints) -> Head:
     """The one head that is left once each criterion has ruled out what it can."""
     candidates = [head for head in heads if not _is_state_value(nodes, head) or _is_named_as_policy(nodes, head)]
     if not candidates:
-        refuse_recurrence(nodes, *nodes.layers)
         if not heads:
             raise NeedsHint(
                 "The graph has no dense or convolutional network on a placeholder. Name the policy's tensors "
-                "with --input NAME and --output NAME.",
-                *("--input", "NAME", "--output", "NAME"),
+                "with --input NAME and --output NAME."
             )
         raise _ambiguous(nodes, heads, "No output of the graph looks like a policy")
     trained, copied = _updated_variables(nodes)
@@ -38,7 +35,7 @@ def choose_policy(nodes: Nodes, heads: list[Head], hints: Hints) -> Head:
     criteria: list[Callable[[Head], bool]] = [
         lambda head: all(nodes.op(name) not in VARIABLES or name in nodes.variables for name in kernels(head)),
         lambda head: all(map(nodes.is_fed, observed(nodes, head))),
-        lambda head: len(observed(nodes, head)) == 1 or _is_recurrent(nodes, head.tensor),
+        lambda head: len(observed(nodes, head)) == 1,
         lambda head: _fits(nodes, head, hints),
         lambda head: bool(kernels(head) & trained),
         lambda head: not kernels(head) & copied,
@@ -50,7 +47,6 @@ def choose_policy(nodes: Nodes, heads: list[Head], hints: Hints) -> Head:
         candidates = [head for head in candidates if criterion(head)] or candidates
     candidates = _without_repeats(nodes, candidates)
     if len(candidates) > 1:
-        refuse_recurrence(nodes, *(head.tensor for head in candidates))
         raise _ambiguous(nodes, candidates, "The graph has several outputs that could be the policy")
     return candidates[0]
 
@@ -61,22 +57,6 @@ def find_values(nodes: Nodes, heads: list[Head], observation: str) -> str | None
     values = [head.tensor for head in heads if _is_state_value(nodes, head) and observed(nodes, head) == [observation]]
     values = [name for name in values if nodes.layers[last_layers(nodes, name)[0]] in trained] or values
     return values[0] if len(values) == 1 else None
-
-
-def refuse_recurrence(nodes: Nodes, *tensors: str) -> None:
-    if _is_recurrent(nodes, *tensors):
-        raise Error("The policy is recurrent (an LSTM, GRU or other RNN), and only feed-forward graphs can be played.")
-
-
-def _is_recurrent(nodes: Nodes, *tensors: str) -> bool:
-    for name in nodes.upstream(*tensors):
-        op, input_ops = nodes.op(name), {*map(nodes.op, nodes.inputs(name))}
-        is_in_a_cell = name in nodes.layers and _RECURRENT.search(f"{name}/{nodes.layers[name]}")
-        is_in_a_loop = op == "MatMul" and "Enter" in input_ops
-        is_gate = op == "Mul" and input_ops == {"Sigmoid", "Tanh"}
-        if is_in_a_cell or is_in_a_loop or is_gate or _RECURRENT.search(op):
-            return True
-    return False
 
 
 def _width(nodes: Nodes, head: Head) -> int:
@@ -98,7 +78,7 @@ def _fits(nodes: Nodes, head: Head, hints: Hints) -> bool:
         return _width(nodes, head) % int(space.n) == 0 and head.noise is None  # a distribution has columns per action
     if isinstance(space, spaces.Box):
         return (_width(nodes, head),) == shape_of(space) and head.kind in ("action", "unknown")
-    return True
+    return hints.is_continuous is None or head.kind == "unknown" or hints.is_continuous == (head.kind == "action")
 
 
 def _updated_variables(nodes: Nodes) -> tuple[set[str], set[str]]:

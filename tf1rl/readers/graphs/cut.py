@@ -40,8 +40,7 @@ def cut(nodes: Nodes, outputs: Sequence[str], inputs: Sequence[str], noise: str 
         raise Error(f"The policy needs ops that are unknown, or could run code or touch files: {abridged(impure)}.")
     if drawn := stateful_random_ops(part):
         raise NeedsHint(
-            f"{full_name(outputs[0])} is sampled at {drawn[0]}. Name the tensor before the draw with --output NAME.",
-            *("--output", "NAME"),
+            f"{full_name(outputs[0])} is sampled at {drawn[0]}. Name the tensor before the draw with --output NAME."
         )
     return part
 

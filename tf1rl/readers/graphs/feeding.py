@@ -3,24 +3,24 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tf1rl.envs.spaces import Space, shape_of
 from tf1rl.errors import Error
-from tf1rl.readers.contents import LARGEST_FILE, NeedsHint
-from tf1rl.readers.graphs.cut import NOISE, with_dynamic_batch
-from tf1rl.readers.graphs.nodes import Nodes, full_name
+from tf1rl.readers.building import LARGEST_INPUT, USUAL_IMAGE_SIDES
+from tf1rl.readers.contents import LARGEST_FILE, NeedsCode, NeedsHint
+from tf1rl.readers.graphs.cut import NOISE, cut, with_dynamic_batch
+from tf1rl.readers.graphs.nodes import PLACEHOLDERS, Nodes, State, full_name
+from tf1rl.readers.memory import Memory
 
-LARGEST_INPUT = 50_000_000
-"""In numbers, for one run of the graph."""
 TRIAL_SECONDS = 20
 _TRIAL_ROWS = 3
-_USUAL_IMAGE_SIDES = 84, 80, 64, 96, 128, 42, 40, 32
 
 Shape = tuple[int, ...]
+Tensors = dict[str, tf.Tensor]
 _FAILURES = (tf.errors.OpError, ValueError, TypeError)
 
 
@@ -37,40 +37,85 @@ class Feeder:
     noise_width: int = 0
     is_guess: bool = False
     """Whether the row shape is only a usual one that happens to fit."""
+    states: Mapping[str, tuple[State, Shape]] = field(default_factory=dict)
+    """The inputs that the policy feeds itself, each with the shape of one row."""
 
-    def __call__(self, observations: tf.Tensor, noise: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+    def step(self, observations: tf.Tensor, memory: Memory, is_choice: bool) -> tuple[Tensors, Tensors]:
+        """The deterministic outputs, and the states that they were computed from."""
+        states = {}
+        for name, (state, shape) in self.states.items():
+            if state.next is None:
+                states[name] = memory.last_action(shape, is_one_hot=is_choice and math.prod(shape) > 1)
+            else:
+                states[name] = memory.take(*shape) if state.is_kept else tf.zeros([tf.shape(observations)[0], *shape])
+        results = self(observations, states=states)
+        for name, (state, _) in self.states.items():
+            if state.next is not None and state.is_kept:
+                memory.keep(states[name], results[name])
+        return {key: value for key, value in results.items() if key not in states}, states
+
+    def __call__(self, observations: tf.Tensor, states: Tensors, noise: tf.Tensor | None = None) -> Tensors:
         """The outputs, in the default graph. Without noise they are the deterministic ones."""
         rows = tf.reshape(observations, [-1, *self.row_shape])
         noise = tf.zeros([tf.shape(rows)[0], self.noise_width]) if noise is None else noise
+        feeds = {self.observation: rows, NOISE: noise, **states}
         if self.fixed_batch is None:
-            return self.imported(rows, noise)
+            return import_part(self.part, feeds, self.outputs)
         types = dict.fromkeys(self.outputs, tf.float32)
-        on_each = tf.autograph.experimental.do_not_convert(lambda row: self.on_one(*row))
-        return tf.map_fn(on_each, (rows, noise), fn_output_signature=types)
+        return tf.map_fn(tf.autograph.experimental.do_not_convert(self.on_one), feeds, fn_output_signature=types)
 
-    def on_one(self, row: tf.Tensor, noise: tf.Tensor) -> dict[str, tf.Tensor]:
+    def on_one(self, row: Tensors) -> Tensors:
         copies = math.prod(batch := self.fixed_batch or ())
-        outputs = self.imported(tf.broadcast_to(row, [*batch, *self.row_shape]), noise[None])
+        feeds = {name: tf.broadcast_to(row[name], [copies, *shape]) for name, (_, shape) in self.states.items()}
+        feeds[self.observation] = tf.broadcast_to(row[self.observation], [*batch, *self.row_shape])
+        outputs = import_part(self.part, {**feeds, NOISE: row[NOISE][None]}, self.outputs)
         return {key: tf.cast(value if copies == 1 else value[0], tf.float32) for key, value in outputs.items()}
 
-    def imported(self, rows: tf.Tensor, noise: tf.Tensor) -> dict[str, tf.Tensor]:
-        return import_part(self.part, {self.observation: rows, NOISE: noise}, self.outputs)
-
     def trial(self, count: int = _TRIAL_ROWS, noise: float = 0.0) -> dict[str, np.ndarray]:
-        """The outputs on a few random observations."""
+        """The outputs on a few random observations and states."""
         with tf.Graph().as_default():
-            rows = tf.placeholder_with_default(self._random_observations(count), [count, *self.row_shape])
-            return _run(self(rows, tf.fill([count, self.noise_width], noise)))
+            feeds = {name: tf.placeholder_with_default(rows, rows.shape) for name, rows in self._random(count).items()}
+            return _run(self(feeds.pop(self.observation), feeds, tf.fill([count, self.noise_width], noise)))
 
     def trial_one_by_one(self) -> dict[str, np.ndarray]:
         with tf.Graph().as_default():
-            row = tf.placeholder(tf.float32, self.row_shape)
-            outputs = self.on_one(row, tf.zeros([self.noise_width]))
-            results = [_run(outputs, {row: value}) for value in self._random_observations(_TRIAL_ROWS)]
+            values = self._random(_TRIAL_ROWS)
+            row = {name: tf.placeholder(tf.float32, rows.shape[1:]) for name, rows in values.items()}
+            outputs = self.on_one({**row, NOISE: tf.zeros([self.noise_width])})
+            results = [_run(outputs, {row[name]: values[name][place] for name in row}) for place in range(_TRIAL_ROWS)]
         return {key: np.stack([result[key] for result in results]) for key in outputs}
 
-    def _random_observations(self, count: int) -> np.ndarray:
-        return np.random.default_rng(0).random((count, *self.row_shape), np.float32)
+    def _random(self, count: int) -> dict[str, np.ndarray]:
+        shapes = {self.observation: self.row_shape} | {name: shape for name, (_, shape) in self.states.items()}
+        rng = np.random.default_rng(0)
+        return {name: rng.random((count, *shape), np.float32) for name, shape in shapes.items()}
+
+
+def cut_feeder(nodes: Nodes, observation: str, tensors: Mapping[str, str], noise: str | None = None) -> Feeder:
+    """A feeder for the tensors, and for each next state under the name of its input. Its row shape is still open."""
+    states = nodes.states_for(*tensors.values())
+    outputs = {**tensors, **{name: state.next for name, state in states.items() if state.next is not None}}
+    part = cut(nodes, [*outputs.values()], [observation, *states], noise)
+    return Feeder(
+        part, observation, outputs, (), states={name: (state, _row_of(nodes, state)) for name, state in states.items()}
+    )
+
+
+def _row_of(nodes: Nodes, state: State) -> Shape:
+    """The shape of one episode's state, as TensorFlow infers it from what the graph declares."""
+    fed = [name for name in nodes.upstream(state.first) if nodes.op(name) in PLACEHOLDERS]
+    with tf.Graph().as_default():
+        feeds = {}
+        for name in fed:
+            shape = nodes.shape(name)
+            feeds[name] = tf.placeholder(tf.float32, shape and [None if size < 0 else size for size in shape])
+        first = feeds.get(state.first)
+        first = import_part(cut(nodes, [state.first], fed), feeds, {"": state.first})[""] if first is None else first
+    if not first.shape.rank or not first.shape[1:].is_fully_defined():
+        raise NeedsCode(f"its graph does not record the size of the state {full_name(state.first)}")
+    if first.shape[1:].num_elements() > LARGEST_INPUT:
+        raise Error(f"The graph's state has more than {LARGEST_INPUT:,} numbers, the limit for a stored graph.")
+    return tuple(first.shape.as_list()[1:])
 
 
 def import_part(part: tf.GraphDef, feeds: Mapping[str, tf.Tensor], outputs: Mapping[str, str]) -> dict[str, tf.Tensor]:
@@ -83,7 +128,7 @@ def import_part(part: tf.GraphDef, feeds: Mapping[str, tf.Tensor], outputs: Mapp
 def fit_feeder(nodes: Nodes, feeder: Feeder, space: Space | None) -> tuple[Feeder, dict[str, np.ndarray]]:
     """The feeder with a row shape that works, batched if that gives the same outputs, and its trial's outputs."""
     failures = []
-    guesses = [((1,), shape) for shape in _usual_images(nodes, feeder.observation)] if space is None else []
+    guesses = [((1,), shape) for shape in _usual_images(nodes, feeder.observation)]
     for batch, row_shape in [*_layouts(nodes, feeder.observation, space), *guesses]:
         if math.prod(batch + row_shape) > LARGEST_INPUT:
             raise Error(f"The graph's input has more than {LARGEST_INPUT:,} numbers, the limit for a stored graph.")
@@ -95,8 +140,8 @@ def fit_feeder(nodes: Nodes, feeder: Feeder, space: Space | None) -> tuple[Feede
             continue
         return next((batched for batched in _batched(nodes, single) if _agrees(batched, expected)), single), expected
     if len(failures) == len(guesses):
-        message = f"The graph does not record the shape of {full_name(feeder.observation)}. Name its task with --env."
-        raise NeedsHint(message, "--env", "ID")
+        message = f"The graph does not record the shape of {full_name(feeder.observation)}. Give --env or --obs-shape."
+        raise NeedsHint(message)
     lines = re.sub(r"\{\{.*?\}\}|Graph execution error:|Detected at node.*", "", failures[0]).strip().splitlines()
     raise Error(f"The policy in the graph cannot be run: {''.join(lines[:1])[:200].rstrip('.')}.")
 
@@ -113,6 +158,10 @@ def _layouts(nodes: Nodes, observation: str, space: Space | None) -> Iterator[tu
         if declared and declared[0] > 1:
             yield (), declared
         return
+    if declared is not None and len(declared) == 3 and declared[2] > 0:  # with an axis of time, of open length
+        if space is not None and len(shape_of(space)) == 2:
+            yield (max(declared[0], 1),), shape_of(space)
+        yield (max(declared[0], 1),), (1, declared[2])
     if declared is not None and len(declared) == 2 and declared[0] > 1:  # an observation in each column
         yield (), (declared[0], 1)
     if space is not None and space.shape is not None:
@@ -133,7 +182,7 @@ def _usual_images(nodes: Nodes, observation: str) -> list[Shape]:
     first = next((layer for layer in nodes.layers if observation in nodes.sources[layer]), None)
     if first is None or nodes.op(first) != "Conv2D":
         return []
-    return [(side, side, nodes.kernel_shape(first)[2]) for side in _USUAL_IMAGE_SIDES]
+    return [(side, side, nodes.kernel_shape(first)[2]) for side in USUAL_IMAGE_SIDES]
 
 
 def _batched(nodes: Nodes, single: Feeder) -> Iterator[Feeder]:
@@ -152,6 +201,7 @@ def _agrees(batched: Feeder, expected: Mapping[str, np.ndarray]) -> bool:
     """Rows that affect each other, as under a mean over the batch, must be played one by one."""
     try:
         results = batched.trial()
+        batched.trial(_TRIAL_ROWS + 2)  # lest the graph's own batch size be just that of the trial
     except _FAILURES:
         return False
     for key, wanted in expected.items():

@@ -26,6 +26,8 @@ class Head:
     """An ``action`` is real-valued. The first three are scores, whose argmax is the action."""
     noise: str | None = None
     """The node whose standard normal noise turns a real-valued action into a sample."""
+    branches: tuple["Head", ...] = ()
+    """The scores of each choice, where the action is several choices."""
 
 
 def find_heads(nodes: Nodes) -> list[Head]:
@@ -33,12 +35,15 @@ def find_heads(nodes: Nodes) -> list[Head]:
     feeding = nodes.upstream(*map(nodes.layer_input, nodes.layers))
     actors = [layer for layer in nodes.layers if layer in feeding and _feeds_a_critic(nodes, layer)]
     last_actors = [layer for layer in actors if nodes.downstream(layer).intersection(actors) == {layer}]
+    gates = nodes.upstream(*filter(None, (state.next for state in nodes.states.values())), until=nodes.layers)
     heads = []
     for layer in nodes.layers:
-        if layer in last_actors or (layer not in feeding and not _gives_std(nodes, layer)):
+        if layer in gates:
+            heads += [head_at(nodes, end) for end in _chosen_from(nodes, layer)]
+        elif layer in last_actors or (layer not in feeding and not _gives_std(nodes, layer)):
             ends = _chosen_from(nodes, layer) or _ends(nodes, _dueling_sum(nodes, layer) or layer)
             heads += [head_at(nodes, end, is_actor=layer in last_actors) for end in ends]
-    return _with_parts_joined(nodes, list(dict.fromkeys(heads)))
+    return _with_branches_joined(nodes, _with_parts_joined(nodes, list(dict.fromkeys(heads))))
 
 
 def head_at(nodes: Nodes, tensor: str, is_actor: bool = False) -> Head:
@@ -61,8 +66,10 @@ def head_at(nodes: Nodes, tensor: str, is_actor: bool = False) -> Head:
         return Head(tensor, "logits")
     if readers & {"ArgMax", "Max", "GatherNd"} or _is_masked_by_choice(nodes, node_of(maker)):
         return Head(tensor, "q_values")
-    is_squashed = nodes.op(_before_scaling(nodes, maker)) in SQUASHES
-    return Head(tensor, "action" if is_actor or is_squashed else "unknown")
+    unscaled = _before_scaling(nodes, maker)
+    between = {nodes.op(name) for name in nodes.upstream(maker, until=[node_of(unscaled)]) if nodes.sources[name]}
+    is_clipped = "ClipByValue" in between or {"Minimum", "Maximum"} <= between
+    return Head(tensor, "action" if is_actor or is_clipped or nodes.op(unscaled) in SQUASHES else "unknown")
 
 
 def named_head(nodes: Nodes, heads: list[Head], tensor: str) -> Head:
@@ -70,7 +77,19 @@ def named_head(nodes: Nodes, heads: list[Head], tensor: str) -> Head:
     for head in heads:
         if head.noise and nodes.op(head.tensor) in SUMS and tensor in nodes.operands(head.tensor):
             return head_at(nodes, tensor) if head.noise in nodes.upstream(tensor) else head
+    if branches := _branches(nodes, nodes.trace_back(tensor, _PASS_THROUGH)):
+        return Head(tensor, "logits", branches=branches)
     return next((head for head in heads if head.tensor == tensor), head_at(nodes, tensor))
+
+
+def names_of(nodes: Nodes, head: Head) -> list[str]:
+    """What the author called an output, its copies and its last layer, without the scopes around them."""
+    copies = nodes.downstream(node_of(head.tensor), through=lambda name: nodes.op(name) in _PASS_THROUGH)
+    return [
+        "/".join(name.split("/")[-2:])
+        for name in [*copies, *map(nodes.layers.get, last_layers(nodes, head.tensor))]
+        if name
+    ]
 
 
 def last_layers(nodes: Nodes, tensor: str) -> list[str]:
@@ -98,6 +117,40 @@ def _with_parts_joined(nodes: Nodes, heads: list[Head]) -> list[Head]:
             heads = [head for head in heads if head.tensor not in joined]
             heads += [Head(end, "action", _action_noise(nodes, end)) for end in _ends(nodes, join)]
     return heads
+
+
+def _with_branches_joined(nodes: Nodes, heads: list[Head]) -> list[Head]:
+    """Several choices that the graph joins, as Unity's branches are, make one action."""
+    for join in [
+        name for name, node in nodes.by_name.items() if node.op in (*_CONCATS, "Pack") and nodes.sources[name]
+    ]:
+        if branches := _branches(nodes, join):
+            later, layers = nodes.downstream(join), set(last_layers(nodes, join))
+            own = [head for head in heads if layers.issuperset(last_layers(nodes, head.tensor))]
+            is_an_end = later.isdisjoint(nodes.layers) and not any(node_of(head.tensor) in later for head in own)
+            if is_an_end and not any(head.branches for head in own):
+                heads = [*(head for head in heads if head not in own), Head(join, "logits", branches=branches)]
+    return heads
+
+
+def _branches(nodes: Nodes, join: str) -> tuple[Head, ...]:
+    """The scores behind each of a join's parts, if all are choices or distributions on one observation."""
+    if nodes.op(join) not in (*_CONCATS, "Pack"):
+        return ()
+    branches = []
+    for part in [operand for operand in nodes.operands(join) if nodes.sources[node_of(operand)]]:
+        maker = nodes.trace_back(part, _PASS_THROUGH | {"StridedSlice"})
+        before = {nodes.op(name) for name in nodes.upstream(maker, until=nodes.layers)}
+        if nodes.op(maker) in (*_ACTION_SELECTORS, "Softmax"):
+            branches.append(head_at(nodes, part))
+        elif nodes.op(maker) == "LogSoftmax" or (
+            nodes.op(maker) == "Log" and "Softmax" in before and "OneHot" not in before
+        ):
+            branches.append(Head(part, "logits"))
+        else:
+            return ()
+    is_one_agent = len({tuple(observed(nodes, branch)) for branch in branches}) == 1
+    return tuple(branches) if len({branch.tensor for branch in branches}) > 1 and is_one_agent else ()
 
 
 def _consumers(nodes: Nodes, name: str) -> set[str]:

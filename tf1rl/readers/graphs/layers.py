@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from tf1rl.readers.blueprint import Blueprint, Layer
+from tf1rl.readers.blueprint import Blueprint, Cell, Layer
 from tf1rl.readers.graphs.heads import RECTIFIERS, SQUASHES, Head
 from tf1rl.readers.graphs.nodes import IDENTITIES, RESHAPES, SUMS, Nodes, node_of
+from tf1rl.readers.layering import tensorflows_lstm
 
 _ACTIVATIONS = {"Relu": "relu", "Tanh": "tanh", "Elu": "elu"}
 _PASS_THROUGH = {*IDENTITIES, *RESHAPES, "Cast"}
+_ONE_STEP = {"Pack", "Select", "StridedSlice", "Transpose", "Unpack"}  # which change nothing in a sequence of one
 _AFFINE = {*SUMS, "Sub", "Mul", "Div", "RealDiv"}
 
 
@@ -32,12 +34,16 @@ def layer_lines(nodes: Nodes, tensor: str) -> list[str]:
 def find_blueprint(
     nodes: Nodes, head: Head, observation: str, values: str | None, log_std: np.ndarray | None
 ) -> Blueprint | None:
+    if head.branches:
+        return None
     tensor = nodes.trace_back(head.tensor, _PASS_THROUGH | {"Softmax"})
     if head.kind == "action":
         if log_std is None or head.noise is None or nodes.op(tensor) not in SUMS:
             return None
         tensor = next(term for term in nodes.operands(tensor) if head.noise not in nodes.upstream(term))
     tensor, support = _logits_and_support(nodes, tensor) if head.kind == "q_values" else (tensor, None)
+    if nodes.states_for(tensor):
+        return _recurrent(nodes, tensor, observation, values, log_std) if head.kind != "q_values" else None
     policy = _stack(nodes, tensor, observation)
     if not policy or next(reversed(policy.values())).activation:
         return None
@@ -51,6 +57,43 @@ def find_blueprint(
         value=[layer for name, layer in value.items() if name not in policy] or None,
         log_std=log_std,
     )
+
+
+def _recurrent(
+    nodes: Nodes, tensor: str, observation: str, values: str | None, log_std: np.ndarray | None
+) -> Blueprint | None:
+    """Plain layers before and after one LSTM of ``tf.nn.rnn_cell``."""
+    states = nodes.states_for(tensor)
+    ends = {nodes.op(end): end for state in states.values() if state.next for end in [_source(nodes, state.next)]}
+    if len(states) != 2 or len(ends) != 2 or "Mul" not in ends or (found := _lstm(nodes, ends["Mul"])) is None:
+        return None
+    cell, features = found
+    trunk, policy = _stack(nodes, features, observation), _stack(nodes, tensor, ends["Mul"])
+    if trunk is None or not policy or next(reversed(policy.values())).activation:
+        return None
+    value = (_stack(nodes, values, ends["Mul"]) if values else None) or {}
+    return Blueprint("stochastic", [*policy.values()], [*trunk.values()], [*value.values()] or None, log_std, cell=cell)
+
+
+def _lstm(nodes: Nodes, output: str) -> tuple[Cell, str] | None:
+    """The cell that gives an output, and its input."""
+    step = nodes.upstream(output, until=nodes.layers)
+    layers, splits = step.intersection(nodes.layers), [name for name in step if nodes.op(name) == "Split"]
+    if len(layers) != 1 or len(splits) != 1 or nodes.op(joined := nodes.layer_input(*layers)) != "ConcatV2":
+        return None
+    kernel, bias = (nodes.value(nodes.operands(name)[1]) for name in (*layers, nodes.operands(splits[0])[1]))
+    sums = [nodes.operands(name) for name in step if nodes.op(name) in SUMS]
+    forget_bias = next((nodes.value(second) for first, second in sums if first == f"{splits[0]}:2"), 0.0)
+    if kernel is None or bias is None or np.size(forget_bias) != 1 or forget_bias is None:
+        return None
+    return tensorflows_lstm(kernel, bias, float(forget_bias)), nodes.operands(joined)[0]
+
+
+def _source(nodes: Nodes, tensor: str) -> str:
+    """The tensor before whatever only moves its numbers about."""
+    while nodes.op(tensor := nodes.trace_back(tensor, _PASS_THROUGH)) in _ONE_STEP and nodes.states:
+        tensor = nodes.operands(tensor)[-1 if nodes.op(tensor) == "Select" else 0]
+    return tensor
 
 
 def _logits_and_support(nodes: Nodes, tensor: str) -> tuple[str, np.ndarray | None]:
@@ -74,7 +117,7 @@ def _stack(nodes: Nodes, tensor: str, observation: str) -> dict[str, Layer] | No
     """The layers from the observation to a tensor, by node, if nothing but a scaling lies between the two."""
     layers: dict[str, Layer] = {}
     while (scaling := _scaling(nodes, tensor, observation)) is None:
-        if activation := _ACTIVATIONS.get(nodes.op(tensor := nodes.trace_back(tensor, _PASS_THROUGH))):
+        if activation := _ACTIVATIONS.get(nodes.op(tensor := _source(nodes, tensor))):
             tensor = nodes.trace_back(nodes.operands(tensor)[0])
         bias = np.zeros(1) if nodes.op(tensor) not in SUMS else nodes.value(nodes.operands(tensor)[1])
         if nodes.op(tensor) in SUMS:
@@ -116,7 +159,7 @@ def _layer(nodes: Nodes, name: str, bias: np.ndarray, activation: str | None) ->
 def _scaling(nodes: Nodes, tensor: str, observation: str) -> tuple[np.ndarray, np.ndarray] | None:
     """The factor and the shift that turn the observation into a tensor, if nothing else does."""
     factor, shift = np.ones(()), np.zeros(())
-    while (tensor := nodes.trace_back(tensor, _PASS_THROUGH)) != observation:
+    while (tensor := _source(nodes, tensor)) != observation:
         if (op := nodes.op(tensor)) not in _AFFINE:
             return None
         first, second = nodes.operands(tensor)

@@ -1,28 +1,50 @@
 """Making a stored graph ready to be searched: its variables matched with their values, and its input set."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
 from tf1rl.checkpoints.restoring import Arrays
+from tf1rl.envs.spaces import shape_of
 from tf1rl.errors import Error
+from tf1rl.readers.contents import Hints
 from tf1rl.readers.graphs.cut import placeholder
-from tf1rl.readers.graphs.nodes import PLACEHOLDERS, VARIABLES, Nodes, index_nodes, named_tensor, node_of
-from tf1rl.readers.graphs.switches import NodeDefs, set_for_inference
+from tf1rl.readers.graphs.loops import unroll_loops
+from tf1rl.readers.graphs.nodes import PLACEHOLDERS, SUMS, VARIABLES, Nodes, index_nodes, named_tensor, node_of
+from tf1rl.readers.graphs.recurrence import carry_states
+from tf1rl.readers.graphs.switches import NodeDefs, set_for_inference, typed_node
+from tf1rl.readers.objects import TREE_KEY
 
 
-def load_nodes(graph_def: tf.GraphDef, saved: Arrays, given: str | None) -> tuple[Nodes, str | None, dict[str, str]]:
-    """The graph set for inference, the placeholder for the given input, and notes on the nodes that were rewired."""
+class Loaded(NamedTuple):
+    nodes: Nodes
+    observation: str | None
+    """The placeholder for the input that was named."""
+    notes: dict[str, str]
+    refusals: dict[str, Error]
+    """These and the notes count where their node lies on the policy's path."""
+
+
+def load_nodes(graph_def: tf.GraphDef, saved: Arrays, hints: Hints) -> Loaded:
+    """The graph, set for inference and for one step at a time."""
     nodes = index_nodes(graph_def)
-    if any(node.op == "StatefulPartitionedCall" for node in nodes.values()) and "_CHECKPOINTABLE_OBJECT_GRAPH" in saved:
+    if any(node.op == "StatefulPartitionedCall" for node in nodes.values()) and TREE_KEY in saved:
         raise Error("This is a TensorFlow 2 model, which keeps its layers in functions. Only TF1 graphs can be read.")
     variables = {
         **saved,
         **{name: saved[key] for name, key in _saved_names(nodes) if key in saved and name not in saved},
     }
-    observation = None if given is None else _as_placeholder(nodes, named_tensor(nodes, given, "--input"))
+    observation = None if hints.input is None else _as_placeholder(nodes, named_tensor(nodes, hints.input, "--input"))
+    shape = () if hints.observation_space is None else shape_of(hints.observation_space)
+    carried, loop_nodes = unroll_loops(nodes, window=shape[0] if len(shape) == 2 else None)
     notes = set_for_inference(nodes)
-    return Nodes(nodes, graph_def.library, variables), observation, notes
+    _unpack_gaussians(nodes)
+    indexed = Nodes(nodes, graph_def.library, variables)
+    if (rewiring := carry_states(indexed, carried, loop_nodes, hints.state)) is None:
+        return Loaded(indexed, observation, notes, {})
+    indexed = Nodes(nodes, graph_def.library, variables, rewiring.states)
+    return Loaded(indexed, observation, notes | rewiring.notes, rewiring.refusals)
 
 
 def _saved_names(nodes: Mapping[str, tf.NodeDef]) -> Iterator[tuple[str, str]]:
@@ -36,6 +58,22 @@ def _saved_names(nodes: Mapping[str, tf.NodeDef]) -> Iterator[tuple[str, str]]:
             if restore.op in ("Restore", "RestoreSlice", "RestoreV2"):
                 keys = nodes[node_of(restore.input[1])].attr["value"].tensor.string_val
                 yield node.input[0], keys[int(value.partition(":")[2] or 0)].decode()
+
+
+def _unpack_gaussians(nodes: NodeDefs) -> None:
+    """baselines joins ``mean`` and ``mean * 0 + log_std``, and splits them again. That would hide which is which."""
+    halves = {}
+    for split in [node for node in nodes.values() if node.op == "Split" and node.attr["num_split"].i == 2]:
+        if (join := nodes[node_of(split.input[1])]).op != "ConcatV2" or len(join.input) != 3:
+            continue
+        mean, log_std = join.input[:2]
+        zeros = nodes[node_of(total.input[0])] if (total := nodes[node_of(log_std)]).op in SUMS else total
+        factor = nodes[node_of(zeros.input[1])] if zeros.op == "Mul" and zeros.input[0] == mean else None
+        if factor and factor.op == "Const" and not tf.make_ndarray(factor.attr["value"].tensor).any():
+            nodes[zeros.name] = typed_node(zeros.name, "ZerosLike", [mean], zeros.attr["T"].type)
+            halves |= {split.name: mean, f"{split.name}:1": log_std}
+    for node in nodes.values() if halves else ():
+        node.input[:] = [halves.get(source, source) for source in node.input]
 
 
 def _as_placeholder(nodes: NodeDefs, tensor: str) -> str:

@@ -9,6 +9,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,14 +33,28 @@ NORMAL_NOISE = {"RandomStandardNormal", "TruncatedNormal"}
 _LAYERS = {"MatMul", "BatchMatMul", "BatchMatMulV2", "Conv2D", "Conv3D", "DepthwiseConv2dNative"}
 _PIPELINE = re.compile(r"Unstage|QueueDequeue.*|IteratorGetNext|PyFunc.*|EagerPyFunc")
 _SHAPE_READERS = {"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"}
-_GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/|MatMul(_\d+)?_grad/")
+GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/|MatMul(_\d+)?_grad/")
+
+
+@dataclass(frozen=True)
+class State:
+    """An input that a policy feeds itself."""
+
+    first: str
+    """The graph's own tensor, which gives the shape."""
+    next: str | None
+    """The tensor that the next step is fed, or None for the action."""
+    is_kept: bool = True
+    """If not, every step is fed zeros."""
 
 
 class Nodes:
     """The nodes in topological order, with what each one depends on."""
 
-    def __init__(self, nodes: Mapping[str, tf.NodeDef], library: Any, variables: Arrays) -> None:
-        self.by_name, self.library, self.variables = nodes, library, variables
+    def __init__(
+        self, nodes: dict[str, tf.NodeDef], library: Any, variables: Arrays, states: Mapping[str, State] | None = None
+    ) -> None:
+        self.by_name, self.library, self.variables, self.states = nodes, library, variables, states or {}
         self.consumers: dict[str, list[str]] = defaultdict(list)
         """The nodes of the forward pass that read a node's values, and not only its shape."""
         self.sources: dict[str, frozenset[str]] = defaultdict(frozenset)
@@ -50,7 +65,7 @@ class Nodes:
         kernels: dict[str, str] = {}
         for name in topological_order(nodes):
             op, inputs = nodes[name].op, [] if nodes[name].op in _SHAPE_READERS else self.inputs(name)
-            if _GRADIENT_SCOPE.search(name) or op.endswith("Grad") or self.gradients.intersection(inputs):
+            if GRADIENT_SCOPE.search(name) or op.endswith("Grad") or self.gradients.intersection(inputs):
                 self.gradients.add(name)
                 continue
             for source in dict.fromkeys(inputs):
@@ -69,6 +84,8 @@ class Nodes:
             raise Error(f"The graph has more than {MOST_LAYERS:,} layers, the limit for a stored graph.")
 
     def _is_source(self, name: str, sources: frozenset[str]) -> bool:
+        if name in self.states:
+            return False
         if self.op(name) == "PlaceholderWithDefault":  # whose default is a constant, a pipeline or another network
             return len(self.shape(name) or ()) >= 2 and not any(map(self.is_fed, sources))
         return self.op(name) in PLACEHOLDERS or bool(not sources and _PIPELINE.fullmatch(self.op(name)))
@@ -107,6 +124,15 @@ class Nodes:
         """The nodes that compute the tensors, theirs included."""
         ends = set(until)
         return reachable(map(node_of, tensors), lambda name: [] if name in ends else self.inputs(name))
+
+    def states_for(self, *tensors: str) -> dict[str, State]:
+        """The states that the tensors need, at this step or through an earlier one."""
+
+        def needs(name: str) -> list[str]:
+            return self.inputs(name) if name not in self.states else [node_of(self.states[name].next or name)]
+
+        found = reachable(map(node_of, tensors), needs) if self.states else ()
+        return {name: state for name, state in self.states.items() if name in found}
 
     def downstream(self, *names: str, through: Callable[[str], bool] = lambda name: True) -> set[str]:
         return reachable(names, lambda name: filter(through, self.consumers[name]))
@@ -181,7 +207,7 @@ def named_tensor(nodes: Mapping[str, tf.NodeDef], name: str, flag: str) -> str:
     """The tensor that a user means."""
     node, colon, index = name.partition(":")
     if node not in nodes or (colon and not index.isdecimal()):
-        known = [known for known in nodes if not _GRADIENT_SCOPE.search(known)]
+        known = [known for known in nodes if not GRADIENT_SCOPE.search(known)]
         raise Error(f"The graph has no tensor {name} for {flag}.{nearest(node, known)}")
     return name.removesuffix(":0")
 
