@@ -114,8 +114,8 @@ def test_other_results_that_make_no_sense_are_refused(name, value):
 
 def test_other_results_come_as_pythons_own_types():
     results = step_with(reward=np.array([2]), terminated=np.array([1]), truncated=None, info=None)[1:]
-    assert results == (2, True, False, False)
-    assert [type(result) for result in results] == [float, bool, bool, bool]
+    assert results == (2, True, False, {})
+    assert [type(result) for result in results] == [float, bool, bool, dict]
 
 
 def test_results_of_another_form_are_refused():
@@ -149,6 +149,22 @@ def test_evaluation_is_checked_too(results):
     policy = SimpleNamespace(get_action=lambda observations, deterministic: [0])
     with pytest.raises(tf1rl.Error, match="step 3 of the episode with the seed 1, in an evaluation"):
         tf1rl.evaluate(policy, GoesWrong(**results), episodes=2)
+
+
+def test_an_action_that_is_nan_is_not_scored():
+    policy = SimpleNamespace(get_action=lambda observations, deterministic: np.full((1, 2), np.nan))
+    with pytest.raises(tf1rl.Error, match="action that holds NaN"):
+        tf1rl.evaluate(policy, Constant(action_space=REALS))
+
+
+def test_environments_with_other_action_bounds_get_a_notice(capsys):
+    highs = iter([1, 5])
+    agent = small(PPO, lambda: Constant(action_space=spaces.Box(-1, next(highs), (1,))), n_envs=2)
+    assert (
+        "a later one differs: the bounds of action 0 were [-1.0, 1.0], and are [-1.0, 5.0]" in capsys.readouterr().err
+    )
+    tf1rl.evaluate(agent, Constant(action_space=spaces.Box(0, 1, (1,))), episodes=1)
+    assert "clipped here, and not rescaled" in capsys.readouterr().err
 
 
 def test_the_largest_scores_are_still_json():

@@ -1,6 +1,7 @@
 """An environment object is trained on and scored as it was given."""
 
 import pickle
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -10,7 +11,7 @@ from toy_envs import Counter
 
 import tf1rl
 from algos import PPO
-from tf1rl.envs.atari import AtariSettings
+from tf1rl.envs.atari import AtariSettings, register_games
 from tf1rl.envs.making import EnvSource
 
 CHANGES = {
@@ -59,14 +60,37 @@ def test_copies_keep_a_change_and_the_name_shows_it(case):
     assert played(gymnasium.make(env_id)) != expected
 
 
-@pytest.mark.parametrize("env_id", ["CartPole-v1", "LunarLander-v3", "Hopper-v5", "FrozenLake-v1", "Pendulum-v1"])
+@pytest.mark.parametrize(
+    "env_id", ["CartPole-v1", "LunarLander-v3", "Hopper-v5", "FrozenLake-v1", "Pendulum-v1", long("CarRacing-v3")]
+)
 def test_playing_with_an_object_is_no_change(env_id):
     env = gymnasium.make(env_id)
+    assert name_of(env) == env_id
     env.reset(seed=1)
-    while not any(env.step(env.action_space.sample())[2:4]):
-        pass
+    env.action_space.seed(1)
+    for _ in range(200):
+        if any(env.step(env.action_space.sample())[2:4]):
+            break
     assert name_of(env) == env_id
     second_of(EnvSource(env)).reset(seed=0)
+
+
+@pytest.mark.long
+def test_an_atari_emulators_options_are_kept():
+    register_games()
+    env = gymnasium.make("PongNoFrameskip-v4")
+    assert name_of(env) == "PongNoFrameskip-v4"
+    env.unwrapped.ale.setFloat("repeat_action_probability", 0.5)
+    assert name_of(env) == "<PongNoFrameskip-v4>"
+    assert second_of(EnvSource(env)).unwrapped.ale.getFloat("repeat_action_probability") == 0.5
+
+
+def test_a_time_limit_that_was_raised_holds_in_evaluation():
+    env = gymnasium.make("Pendulum-v1")
+    assert env.spec.max_episode_steps == 200
+    env._max_episode_steps = 210
+    policy = SimpleNamespace(get_action=lambda observations, deterministic: np.zeros((1, 1)))
+    assert tf1rl.evaluate(policy, env, episodes=1).lengths == (210,)
 
 
 def test_what_cannot_be_copied_is_named_once(capsys):

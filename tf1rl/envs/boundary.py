@@ -5,13 +5,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from tf1rl.envs.atari import LIFE_LOST
 from tf1rl.envs.spaces import Space, summary
-from tf1rl.envs.values import LARGEST, Unfit, as_numbers, brief, observation_check
+from tf1rl.envs.values import LARGEST, Unfit, as_numbers, brief, is_short_vector, observation_check
 from tf1rl.errors import EnvironmentFailed, RunFailed
 
 _RESULTS = {"reset": ("observation", "info"), "step": ("observation", "reward", "terminated", "truncated", "info")}
+_FLOAT32 = np.dtype(np.float32)
+_SEQUENCES, _FLOATS, _TRUTHS = (tuple, list), (float, np.floating), (bool, np.bool_, type(None))
 
 
 class CheckedEnv:
@@ -23,6 +26,7 @@ class CheckedEnv:
     def __init__(self, env: Any, observation_space: Space, occasion: Callable[[], str]) -> None:
         self._env, self._space, self._occasion = env, observation_space, occasion
         self._check = observation_check(observation_space)
+        self._vector_shape = observation_space.shape if is_short_vector(observation_space) else None
         self._seed = self._steps = 0
 
     def reset(self, seed: int) -> Any:
@@ -39,27 +43,29 @@ class CheckedEnv:
         except Unfit as unfit:
             raise self._refusal(unfit) from None
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, bool]:
-        """The observation, the reward, terminated, truncated, and whether a life was lost."""
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Mapping[str, Any]]:
         self._steps += 1
         try:
             result = self._env.step(action)
         except (Exception, SystemExit) as error:
             raise self._placed(EnvironmentFailed.in_method("step", error)) from error
-        # This runs on every step, so the usual types pass without a call.
-        try:
-            if type(result) is not tuple or len(result) != 5:
-                result = _unpacked("step", result)
+        # The quickest environments give a few float32 and Python's own types. Those pass without a further call.
+        if type(result) is tuple and len(result) == 5:
             observation, reward, terminated, truncated, info = result
-            if type(reward) is not float or not abs(reward) <= LARGEST:
-                reward = _as_reward(reward)
-            if terminated is not False:
-                terminated = _as_truth(terminated, "terminated")
-            if truncated is not False:
-                truncated = _as_truth(truncated, "truncated")
-            if type(info) is not dict:
-                info = _as_info(info)
-            return self._check(observation), reward, terminated, truncated, LIFE_LOST in info and info[LIFE_LOST]
+            if (
+                terminated is truncated is False
+                and type(observation) is ndarray
+                and type(reward) is float
+                and type(info) is dict
+                and observation.dtype is _FLOAT32
+                and observation.shape == self._vector_shape
+                and abs(sum(observation.tolist(), reward)) < LARGEST
+            ):
+                return result
+        try:
+            observation, reward, terminated, truncated, info = _unpacked("step", result)
+            endings = _as_truth(terminated, "terminated"), _as_truth(truncated, "truncated")
+            return self._check(observation), _as_reward(reward), *endings, _as_info(info)
         except Unfit as unfit:
             raise self._refusal(unfit) from None
 
@@ -75,28 +81,30 @@ class CheckedEnv:
 
 def for_sending(result: Any) -> Any:
     """A result of ``reset`` or ``step``, less the entries of its info that no one reads and that may not pickle."""
-    if not (isinstance(result, tuple | list) and result and isinstance(info := result[-1], Mapping)):
+    if not (isinstance(result, _SEQUENCES) and result and isinstance(info := result[-1], Mapping)):
         return result
     return *result[:-1], {key: info[key] for key in (LIFE_LOST,) if key in info}
 
 
 def _unpacked(method: str, result: Any) -> tuple[Any, ...]:
     names = _RESULTS[method]
-    if not isinstance(result, tuple | list) or len(result) != len(names):
+    if not isinstance(result, _SEQUENCES) or len(result) != len(names):
         raise Unfit(f"must return ({', '.join(names)}) from {method}(), but gave {brief(result)}")
     return tuple(result)
 
 
 def _as_reward(given: Any) -> float:
-    reward = float(given) if isinstance(given, float | np.floating) else _one_number(given, "reward")
+    reward = float(given) if isinstance(given, _FLOATS) else _one_number(given, "reward")
     if not abs(reward) <= LARGEST:
         raise Unfit(f"gave the reward {reward}, which is not finite as a float32")
     return reward
 
 
 def _as_truth(given: Any, name: str) -> bool:
-    if isinstance(given, bool | np.bool_ | None) or _one_number(given, f"{name} flag").is_integer():
-        return bool(given if given is None else np.asarray(given).item())
+    if isinstance(given, _TRUTHS):
+        return bool(given)
+    if (number := _one_number(given, f"{name} flag")).is_integer():
+        return bool(number)
     raise Unfit(f"gave {brief(given)} as its {name} flag, which must be true or false")
 
 
@@ -107,7 +115,7 @@ def _one_number(given: Any, what: str) -> float:
 
 
 def _as_info(given: Any) -> Mapping[str, Any]:
-    if isinstance(given, Mapping):
+    if type(given) is dict or isinstance(given, Mapping):
         return given
     if isinstance(given, list | tuple | str | int | None) and not given:  # the ways in which people write "nothing"
         return {}

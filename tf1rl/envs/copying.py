@@ -11,12 +11,18 @@ import operator
 import pickle
 import re
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium
 
 _NOT_OF_THE_TASK = re.compile(r"spec|_ezpickle_.*|.*render.*|.*_space|isopen|screen|clock")
+_ALE_OPTIONS = {
+    "repeat_action_probability": "Float",
+    "frame_skip": "Int",
+    "max_num_frames_per_episode": "Int",
+    "color_averaging": "Bool",
+}
 
 
 class Attributes:
@@ -39,7 +45,10 @@ class Attributes:
         for name, properties in self._properties.items():
             if (part := vars(other).get(name)) is not None:
                 for key, value in properties.items():
-                    setattr(part, key, value)
+                    if _is_ale(part):
+                        getattr(part, f"set{_ALE_OPTIONS[key]}")(key, value)
+                    else:
+                        setattr(part, key, value)
 
 
 def forgotten(env: Any) -> list[Attributes]:
@@ -78,18 +87,18 @@ def innermost(env: Any) -> Any:
     return getattr(env, "unwrapped", env)
 
 
-def was_changed(env: gymnasium.Env[Any, Any], fresh: gymnasium.Env[Any, Any]) -> bool:
-    """Whether something was set on ``env`` that ``fresh``, made from its id, lacks. Only ``fresh`` is touched."""
-    if _outline(env) != _outline(fresh):
-        return True
-    # A reset wipes out what playing has left. What differs between two resets even so tells nothing.
-    own, plain = env.unwrapped, fresh.unwrapped
-    first, second = _after_reset(plain), _after_reset(plain)
-    display = {name: value for name, value in vars(plain).items() if "render" in name}  # no window may open
-    copy.deepcopy(Attributes(own), {id(own): plain}).give_to(plain)
-    vars(plain).update(display)
-    third = _after_reset(plain)
-    return any(second.get(name) == value != third.get(name) for name, value in first.items())
+def was_changed(env: gymnasium.Env[Any, Any], make: Callable[[], gymnasium.Env[Any, Any]]) -> bool:
+    """Whether something was set on ``env``, which stays untouched, that those from ``make`` lack."""
+    with contextlib.closing(make()) as fresh, contextlib.closing(make()) as twin:
+        if _outline(env) != _outline(fresh):
+            return True
+        own, held = env.unwrapped, vars(twin.unwrapped)
+        display = {name: value for name, value in held.items() if "render" in name}  # no window may open
+        copy.deepcopy(Attributes(own), {id(own): twin.unwrapped}).give_to(twin.unwrapped)
+        held.update(display)
+        # A reset wipes out what playing has left. What differs between two resets even so tells nothing.
+        first, second, theirs = (_after_reset(made.unwrapped) for made in (fresh, fresh, twin))
+    return any(second.get(name) == value != theirs.get(name) for name, value in first.items())
 
 
 def _layers(env: Any, seen: set[int] | None = None) -> Iterator[Any]:
@@ -121,7 +130,13 @@ def _is_copyable(value: Any, holder: Any) -> bool:
     return True
 
 
+def _is_ale(native: Any) -> bool:
+    return type(native).__name__ == "ALEInterface"
+
+
 def _properties(native: Any, holder: Any) -> dict[str, Any]:
+    if _is_ale(native):
+        return {key: getattr(native, f"get{kind}")(key) for key, kind in _ALE_OPTIONS.items()}
     values = {}
     members = inspect.getmembers(type(native))
     for name in (name for name, member in members if isinstance(member, property) and member.fset):

@@ -1,6 +1,5 @@
 """Making environments from an id, an object or a factory."""
 
-import contextlib
 import dataclasses
 import warnings
 from collections.abc import Callable, Mapping
@@ -67,11 +66,10 @@ class EnvSource:
 
     def rename_if_changed(self) -> None:
         """An object on which something was set, such as its gravity, is no longer the task that its id names."""
-        if not self.is_named and not names_code(self.name):
-            fresh = _make_registered(gymnasium.spec(self.name), {})
-            with contextlib.closing(fresh):
-                if copying.was_changed(self._object, fresh):
-                    self.name = f"<{self.name}>"
+        if self.is_named or names_code(self.name):
+            return
+        if copying.was_changed(self._object, lambda: _make_registered(gymnasium.spec(self.name), {})):
+            self.name = f"<{self.name}>"
 
     @property
     def is_atari(self) -> bool:

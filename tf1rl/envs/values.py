@@ -69,6 +69,16 @@ def whole_limits(leaf: spaces.Space[Any]) -> tuple[Any, Any] | None:
     return _BYTES if leaf.dtype == np.uint8 else None
 
 
+def is_short_vector(space: spaces.Space[Any]) -> bool:
+    """Whether it holds so few floats that Python checks them sooner than NumPy does."""
+    return (
+        isinstance(space, spaces.Box)
+        and np.dtype(space.dtype).kind == "f"
+        and len(space.shape) == 1
+        and space.shape[0] < 32
+    )
+
+
 def as_numbers(value: Any, what: str) -> np.ndarray:
     try:
         array = np.asarray(value)
@@ -113,10 +123,10 @@ def _nested_check(space: Any, path: tuple[Any, ...]) -> Check:
 
 def _with_shortcut(check: Check, leaf: spaces.Space[Any]) -> Check:
     """The usual observations pass in a fraction of the time that one NumPy call takes."""
-    shape, ndarray, hypot = leaf.shape or (), np.ndarray, math.hypot
+    shape, ndarray, hypot, whole = leaf.shape or (), np.ndarray, math.hypot, (int, np.integer)
 
     def choice(value: Any) -> Any:
-        return value if isinstance(value, int | np.integer) and int(value) in choices else check(value)
+        return value if isinstance(value, whole) and int(value) in choices else check(value)
 
     def pixels(value: Any) -> Any:
         return value if type(value) is ndarray and value.shape == shape and value.dtype.char == "B" else check(value)
@@ -132,7 +142,7 @@ def _with_shortcut(check: Check, leaf: spaces.Space[Any]) -> Check:
         return choice
     if not isinstance(leaf, spaces.Box):
         return check
-    is_short = len(shape) == 1 and shape[0] < 32
+    is_short = is_short_vector(leaf)
     return pixels if leaf.dtype == np.uint8 else reals
 
 

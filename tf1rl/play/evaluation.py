@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from tf1rl.envs.atari import AtariSettings
 from tf1rl.envs.boundary import CheckedEnv
 from tf1rl.envs.making import Env, EnvLike, EnvSource
-from tf1rl.errors import Error, notify
+from tf1rl.envs.spaces import Space, difference
+from tf1rl.errors import Error, RunFailed, notify
 from tf1rl.play.inference import Act, Policy
 from tf1rl.system.settings import read_count
 
@@ -73,6 +75,8 @@ def evaluate(
         is_alone = not source.is_bundled or (not is_ours and hasattr(policy, "reset_state"))
         for _ in range(1 if is_alone else min(episodes, ENVS_AT_ONCE)):
             envs.append(make())
+        if is_ours:
+            _mention_other_bounds(policy.action_space, envs[0].action_space)
         act = policy.seeded(deterministic, seed, envs[0]) if is_ours else _batched(policy, deterministic)
         evaluation = play(act, envs, episodes, seed)
     finally:
@@ -103,6 +107,8 @@ def play(
         if should_stop():
             return None
         actions = act([observation for _, observation in playing.values()], list(playing))
+        if isinstance(actions, np.ndarray) and actions.dtype.kind == "f" and np.isnan(actions).any():
+            raise RunFailed("The policy gave an action that holds NaN. Its weights may have diverged in training.")
         for (episode, (env, _)), action in zip(list(playing.items()), actions, strict=True):
             observation, reward, terminated, truncated, _ = env.step(action)
             returns[episode] += reward
@@ -115,6 +121,12 @@ def play(
     if cut_short:
         notify(f"{cut_short} of {episodes} episodes had not ended after {limit:,} steps, and were scored there.")
     return Evaluation(tuple(returns), tuple(lengths))
+
+
+def _mention_other_bounds(own: Space, given: Space) -> None:
+    has_bounds = isinstance(own, spaces.Box) and own.is_bounded() and own.shape == given.shape
+    if has_bounds and (change := difference(own, given, with_bounds=True)):
+        notify(f"the policy's actions are clipped here, and not rescaled: {change}.")
 
 
 def _batched(policy: Any, deterministic: bool) -> Act:

@@ -1,18 +1,19 @@
 """Several environments that step together, and whose open episodes can be saved without pickling them."""
 
+import array
 import contextlib
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tf1rl.envs.atari import Preprocessed
+from tf1rl.envs.atari import LIFE_LOST, Preprocessed
 from tf1rl.envs.boundary import CheckedEnv
 from tf1rl.envs.making import Env, EnvSource
-from tf1rl.envs.spaces import ActionCodec, ObservationCodec
-from tf1rl.errors import EnvironmentFailed
+from tf1rl.envs.spaces import ActionCodec, ObservationCodec, difference
+from tf1rl.errors import EnvironmentFailed, notify
 from tf1rl.training.settings import AgentSettings
 from tf1rl.workers.env_workers import Workers
 
@@ -43,10 +44,10 @@ class Episode:
     """An episode so far. Its seed and its actions are enough to bring a deterministic environment back to it."""
 
     seed: int
-    length: int = 0
-    reward: float = 0.0
-    actions: bytearray = field(default_factory=bytearray)
-    """As the bytes of their array, which take a tenth of the room of Python's numbers."""
+    length: int
+    reward: float
+    actions: "array.array[Any]"
+    """Flat. Python's own numbers would take ten times the room."""
 
 
 class Collector:
@@ -83,9 +84,13 @@ class Collector:
 
     def make_environments(self, resources: contextlib.ExitStack) -> None:
         """Those after the first, unless workers hold them all. ``resources`` will close them."""
+        change = None
         while len(self._envs) < self._settings.n_envs:
             self._add(env := self._source.make(self._settings, self._settings.env_kwargs))
             resources.callback(self._source.close, env)
+            change = change or difference(self.action_codec.space, env.action_space, with_bounds=True)
+        if change:
+            notify(f"all environments get the first one's actions, though a later one differs: {change}.")
 
     def enter_episodes(self) -> dict[int, str]:
         """Bring each environment into its first or its open episode. Returns why any open one had to end instead."""
@@ -105,30 +110,33 @@ class Collector:
         """The hottest code in tf1rl. It keeps to Python's own lists and floats, as each NumPy call costs much more."""
         observations, codec = self.observations, self.observation_codec
         actions, reached = np.array(actions, self.action_codec.dtype), np.empty(observations.shape, codec.dtype)
-        rewards, terminations, truncations, ended = [], [], [], []
+        rewards, terminations, truncations, ended = [], [False] * len(reached), [False] * len(reached), []
         decoded = self.action_codec.decode_each(actions)
         if self.workers is not None:
             try:
                 self.workers.step_ahead(decoded)
             except Exception as error:
                 raise EnvironmentFailed.in_method("step", error) from error
-        recorded, width = actions.tobytes(), actions.nbytes // len(actions)
-        for index, episode in enumerate(self._episodes):
-            observation, reward, terminated, truncated, life_lost = self._envs[index].step(decoded[index])
-            reached[index] = codec.encode(observation) if codec.is_packed else observation
-            episode.length += 1
+        envs, episodes, is_packed = self._envs, self._episodes, codec.is_packed
+        record: Any = array.array.fromlist if actions.ndim > 1 else array.array.append
+        for index, action in enumerate(actions.tolist()):
+            observation, reward, terminated, truncated, info = envs[index].step(decoded[index])
+            reached[index] = codec.encode(observation) if is_packed else observation
+            episode = episodes[index]
+            episode.length = length = episode.length + 1
             episode.reward += reward
-            if episode.length <= LONGEST_REPLAYED_EPISODE:
-                episode.actions += recorded[index * width : (index + 1) * width]
-            elif episode.actions:
-                episode.actions.clear()
+            if length <= LONGEST_REPLAYED_EPISODE:
+                record(episode.actions, action)
+            else:
+                del episode.actions[:]
             if terminated or truncated:
                 ended.append(index)
-            elif life_lost:
-                terminated = True
-            rewards.append((reward > 0) - (reward < 0) if self._clip_rewards else reward)
-            terminations.append(terminated)
-            truncations.append(truncated and not terminated)
+                terminations[index], truncations[index] = terminated, not terminated
+            elif info and info.get(LIFE_LOST):
+                terminations[index] = True
+            rewards.append(reward)
+        if self._clip_rewards:
+            rewards = [(reward > 0) - (reward < 0) for reward in rewards]
         self.observations = reached.copy() if ended else reached
         for index in ended:
             self._restart(index)
@@ -146,7 +154,7 @@ class Collector:
         self._rng.bit_generator.state = envs["rng"]
         self.observations = np.array(envs["observations"])
         self._episodes = [
-            Episode(**{**saved, "actions": bytearray(saved["actions"].tobytes())}) for saved in envs["episodes"]
+            Episode(**{**saved, "actions": self._recorded(saved["actions"].tobytes())}) for saved in envs["episodes"]
         ]
 
     def _add(self, env: Any) -> None:
@@ -156,8 +164,11 @@ class Collector:
     def _occasion(self, index: int) -> str:
         return f"at step {self.steps + index + 1:,} of the run"
 
+    def _recorded(self, content: bytes = b"") -> "array.array[Any]":
+        return array.array(self.action_codec.dtype.char, content)
+
     def _actions_of(self, episode: Episode) -> np.ndarray:
-        return np.frombuffer(bytes(episode.actions), self.action_codec.dtype).reshape(-1, *self.action_codec.shape)
+        return np.array(episode.actions, self.action_codec.dtype).reshape(-1, *self.action_codec.shape)
 
     def _reenter_episodes(self) -> dict[int, str]:
         reasons = {}
@@ -189,7 +200,7 @@ class Collector:
         self._episodes[index] = self._begin_episode(index)
 
     def _begin_episode(self, index: int) -> Episode:
-        episode = Episode(seed=int(self._rng.integers(2**31)))
+        episode = Episode(seed=int(self._rng.integers(2**31)), length=0, reward=0.0, actions=self._recorded())
         self.observations[index] = self._encoded(self._envs[index].reset(episode.seed))
         return episode
 
