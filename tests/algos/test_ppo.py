@@ -92,10 +92,11 @@ def test_statistics_are_saved_and_frozen_in_evaluation(tmp_path):
     assert run_forked("-c", program, cwd=tmp_path).stdout.strip() == "[0, 1]"
 
 
-def test_box_actions_start_within_their_bounds():
+@pytest.mark.parametrize(("scaled", "around_zero"), [(True, [1, 0.5]), (False, [0, 0])])
+def test_box_actions_start_within_their_bounds(scaled, around_zero):
     low, high = np.float32([[-1, 0, 10, -30, 5, 5, -np.inf], [3, 1, 30, -10, np.inf, np.finfo("f").max, np.inf]])
-    agent = small(PPO, lambda: Constant(action_space=spaces.Box(low, high)))
-    assert agent.policy.outputs([[0]])["mean"].tolist() == [[0, 0, 20, -20, 5, 5, 0]]
+    agent = small(PPO, lambda: Constant(action_space=spaces.Box(low, high)), scale_actions=scaled)
+    assert agent.policy.outputs([[0]])["mean"].tolist() == [[*around_zero, 20, -20, 5, 5, 0]]
 
 
 def test_a_minibatch_of_one_keeps_its_advantage():
