@@ -17,7 +17,7 @@ from tf1rl.system import signals
 
 SECONDS_TO_CLOSE = 5
 """How long an environment, or a program that it has started, may take to end."""
-_SECONDS_BETWEEN_CHECKS, _SECONDS_TO_DIE = 0.05, 2
+_SECONDS_BETWEEN_CHECKS, _SECONDS_TO_DIE = 0.1, 2
 _SHARE_FOR_SCANS = 0.005  # of a core. A scan reads about every process on the machine
 
 Pipe = TypeVar("Pipe")
@@ -98,7 +98,11 @@ def guard_this_process() -> None:
     """Whatever it starts from now on ends with it."""
     import multiprocessing.util  # whose own exit handler waits for ever for a child that was left running
 
-    atexit.register(lambda: [child.terminate() for child in multiprocessing.active_children()])  # so this one is first
+    @atexit.register  # the later one runs first
+    def terminate_children() -> None:
+        for child in multiprocessing.active_children():
+            child.terminate()
+
     start_guard(os.getpid())
 
 
@@ -119,11 +123,12 @@ def _guard(pid: int, owner: int | None, is_leader: bool, seconds: float, only_wh
     if sys.platform != "win32" and os.fork():
         os._exit(0)  # An environment may wait for all children of its process, or end them. This is none of them now.
     with signals.left_to_others():
-        guarded, owners = _found([pid]), _found([owner or pid])
+        guarded = _found([pid])
+        watched = guarded | _found([owner or pid])
         tree = ProcessTree(pid, is_leader, spared=_with_descendants(guarded) - guarded | {psutil.Process()})
         with contextlib.suppress(OSError):
             os.write(1, b"\n")
-        while _alive(guarded) and _alive(owners):
+        while len(_alive(watched)) == len({pid, owner or pid}):
             tree.scan_if_due()
             time.sleep(_SECONDS_BETWEEN_CHECKS)
         with contextlib.suppress(FileNotFoundError):

@@ -24,7 +24,8 @@ _forking = threading.local()
 @contextlib.contextmanager
 def handled_by(handler: Callable[[int, FrameType | None], object]) -> Iterator[dict[int, Any]]:
     """Within the context, the signals that ask a process to stop call ``handler``. It gives the earlier handlers."""
-    _replaced.append(earlier := {})
+    earlier: dict[int, Any] = {}
+    _replaced.append(earlier)
     try:
         if threading.current_thread() is threading.main_thread():  # only it may handle signals
             for number in STOP_SIGNALS:
