@@ -156,20 +156,35 @@ def test_weights_that_branch_need_their_architecture(agent_files, tmp_path):
     assert_plays(tf1rl.load(case.path, architecture=described), case)
 
 
+def write_weights(path, kernels):
+    with h5py.File(path, "w") as file:
+        file.attrs["layer_names"] = list(kernels)
+        for name, kernel in kernels.items():
+            group = file.create_group(name)
+            group.attrs["weight_names"] = np.array([] if kernel is None else ["kernel:0"], "S")
+            group["kernel:0"] = 0 if kernel is None else kernel
+    return path
+
+
 @pytest.mark.parametrize(("layer", "hints"), [("add_1", {}), long("skip", {}), long("lambda_1", {"actions": "2"})])
 def test_a_layer_without_weights_is_not_passed_over_in_silence(layer, hints, tmp_path):
-    with h5py.File(tmp_path / "weights.h5", "w") as file:
-        shapes = {"dense": (4, 4), layer: None, "dense_1": (4, 2)}
-        file.attrs["layer_names"] = list(shapes)
-        for name, shape in shapes.items():
-            group = file.create_group(name)
-            group.attrs["weight_names"] = ["kernel:0"] if shape else np.array([], "S")
-            group["kernel:0"] = np.ones(shape or 1)
+    path = write_weights(tmp_path / "weights.h5", {"dense": np.ones((4, 4)), layer: None, "dense_1": np.ones((4, 2))})
     with pytest.raises(tf1rl.Error, match=f"{layer}.*--architecture"):
-        tf1rl.load(tmp_path / "weights.h5", activation="relu", **hints)
+        tf1rl.load(path, activation="relu", **hints)
     for architecture, expected in (("stack", 4), ("dense_1", 1)):
-        policy = tf1rl.load(tmp_path / "weights.h5", activation="relu", architecture=architecture)
+        policy = tf1rl.load(path, activation="relu", architecture=architecture)
         assert policy.outputs([[1, 0, 0, 0]])["q_values"].tolist() == [[expected] * 2]
+
+
+def test_keras_rls_weights_with_a_layer_on_each_frame_and_a_linear_one_before_the_dueling_head(tmp_path):
+    rng = np.random.default_rng(0)
+    windows, each, joined, linear, head = map(rng.standard_normal, [(7, 3, 4), (4, 5), (15, 6), (6, 2), (2, 3)])
+    layers = {"dense_1": each, "activation_1": None, "flatten_1": None, "dense_2": joined, "activation_2": None}
+    path = write_weights(tmp_path / "dqn.h5f", layers | {"dense_3": linear, "dense_4": head, "lambda_1": None})
+    output = ((windows @ each).clip(0).reshape(7, -1) @ joined).clip(0) @ linear @ head
+    expected = output[:, :1] + output[:, 1:] - output[:, 1:].mean(axis=1, keepdims=True)
+    q_values = tf1rl.load(path, activation="relu", actions=2).outputs(windows.reshape(7, -1))["q_values"]
+    np.testing.assert_allclose(q_values, expected, atol=1e-4)
 
 
 def frozen(tmp_path, finish):

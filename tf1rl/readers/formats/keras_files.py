@@ -176,12 +176,14 @@ def _as_stack(saved: _Saved, hints: Hints) -> OldPolicy:
     stack: list[Layer] = []
     notes: list[str] = []
     pending_norm = None
-    for name, following in zip(names, [*names[1:], ""], strict=True):
+    for earlier, name, following in zip(["", *names], names, [*names[1:], ""], strict=False):
         arrays = [array.astype(np.float32) for array in saved.layers[name].values()]
         ranks = [array.ndim for array in arrays]
         if ranks in ([2, 1], [4, 1], [2], [4]) and "embedding" not in str(list(saved.layers[name])):
             kernel = arrays[0][::-1, ::-1] if saved.is_theano and ranks[0] == 4 else arrays[0]
             layer = layering.make_layer(kernel, arrays[1] if arrays[1:] else np.zeros(kernel.shape[-1]))
+            if stack and "flatten" in earlier and not stack[-1].is_convolution:
+                stack = _on_each_frame(stack, len(kernel) // stack[-1].width)
             stack.append(layer if pending_norm is None else _after_norm(layer, *pending_norm))
             pending_norm = None
         elif ranks == [1] * 4 and pending_norm is None and not following.startswith("unnamed"):
@@ -201,6 +203,12 @@ def _as_stack(saved: _Saved, hints: Hints) -> OldPolicy:
         _require_plain_wiring(saved, stack, hints)
     if pending_norm is not None:
         raise NeedsHint(f"it ends in batch norm, whose place is not saved with weights. {_ARCHITECTURE}")
+    if _has_linear_layer_before_dueling(saved, stack):
+        first, second = stack[-2:]
+        stack[-2:] = [layering.make_layer(first.kernel @ second.kernel, first.bias @ second.kernel + second.bias)]
+        notes.append(
+            "the layer before its dueling head has no activation layer as the others do, and is read as linear."
+        )
     has_two_heads = len(stack) > 2 and len(stack[-1].kernel) == len(stack[-2].kernel) != stack[-2].width
     if has_two_heads and (stack[-1].width == 1) != (stack[-2].width == 1):
         stack[-2:] = [max(stack[-2:], key=lambda layer: layer.width)]
@@ -219,6 +227,22 @@ def _unnested(layers: Groups) -> Iterator[tuple[str, Arrays]]:
             yield from ((f"{name}/{place}", dict(items[place : place + 2])) for place in range(0, len(items), 2))
         else:
             yield name, arrays
+
+
+def _on_each_frame(stack: list[Layer], frames: int) -> list[Layer]:
+    """Dense layers before a Flatten take each frame of a window by itself. These take the whole window, flat."""
+    if frames < 2 or sum(layer.kernel.nbytes for layer in stack) * frames**2 > LARGEST_FILE:
+        return stack
+    blocks = np.eye(frames, dtype=np.float32)
+    return [layering.make_layer(np.kron(blocks, layer.kernel), np.tile(layer.bias, frames)) for layer in stack]
+
+
+def _has_linear_layer_before_dueling(saved: _Saved, stack: list[Layer]) -> bool:
+    """keras-rl puts its head in the place of a model's last layer, which may be only the Q-values' activation."""
+    names = list(saved.layers)
+    if len(stack) < 3 or "lambda" not in names[-1] or stack[-1].width != stack[-2].width + 1:
+        return False
+    return bool(saved.layers[names[-3]] and _ACTIVATION_NAME.search(names[-4]))
 
 
 def _after_norm(layer: Layer, factor: np.ndarray, shift: np.ndarray) -> Layer:
