@@ -142,6 +142,8 @@ def _import(
     if not _gets_stand_in(top, {} if is_from_c else globals or sys._getframe(1).f_globals):  # noqa: SLF001
         return _real_import(name, globals, locals, fromlist)
     module = resolve(name)
+    if top in DISCONTINUED:  # pickle imports a class's module, and then looks for it there
+        sys.modules.setdefault(name, module)
     for wanted in fromlist or ():
         if wanted != "*" and not hasattr(module, wanted):
             try:
