@@ -251,9 +251,12 @@ def test_a_cells_old_names_are_restored_with_a_note(old, sess, tmp_path, capsys)
 @pytest.mark.long
 def test_the_recipe_for_what_only_its_authors_code_determines(tmp_path):
     (tmp_path / "convert.py").write_text("""
+import pickle
+
 import numpy as np
 import tensorflow as tf
 
+assert pickle.loads(b"cgym.spaces.box\\nBox\\n.").__name__ == "Box"  # as in any model that old gym's user saved
 observations = tf.placeholder(tf.float32, [None, 4])
 state = [tf.placeholder(tf.float32, [None, 4]) for _ in "ch"]
 hidden, next_state = tf.nn.rnn_cell.BasicLSTMCell(4)(observations, state)

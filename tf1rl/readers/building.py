@@ -127,7 +127,8 @@ def apply_cell(x: tf.Tensor, cell: Cell, memory: Memory) -> tf.Tensor:
 
 def run_cell(steps: Sequence[tf.Tensor], cell: Cell, state: Sequence[tf.Tensor]) -> list[Sequence[tf.Tensor]]:
     """The state after each step. Its first part is the output."""
-    gate, act, states = ACTIVATIONS[cell.gate], ACTIVATIONS[cell.activation], []
+    gate, act = ACTIVATIONS[cell.gate], ACTIVATIONS[cell.activation]
+    states: list[Sequence[tf.Tensor]] = []
     with tf.name_scope(cell.kind):
         kernel, recurrent, bias = (
             tf.constant(getattr(cell, name), tf.float32, name=name) for name in ("kernel", "recurrent_kernel", "bias")

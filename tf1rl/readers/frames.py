@@ -58,10 +58,10 @@ def _stacking_axis(stack: spaces.Box, frame: spaces.Box, count: int) -> int | No
     else:
         return None
     # VecFrameStack repeats each bound, and other wrappers the whole row. A task's versions differ in which are finite.
-    for spread in (lambda bound: np.repeat(bound, count, -1), lambda bound: np.concatenate([bound] * count, axis - 1)):
-        if all(_agree(getattr(stack, side), spread(getattr(frame, side))) for side in ("low", "high")):
-            return axis
-    return None
+    bounds = frame.low, frame.high
+    repeated = [np.repeat(bound, count, -1) for bound in bounds]
+    tiled = [np.concatenate([bound] * count, axis - 1) for bound in bounds]
+    return axis if any(_agree(stack.low, low) and _agree(stack.high, high) for low, high in (repeated, tiled)) else None
 
 
 def _agree(first: np.ndarray, second: np.ndarray) -> bool:

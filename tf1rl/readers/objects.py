@@ -41,7 +41,7 @@ class SavedObject:
 
     def array(self, path: str) -> np.ndarray | None:
         found = self.find(path)
-        return found and found.attribute("VARIABLE_VALUE")
+        return None if found is None else found.attribute("VARIABLE_VALUE")
 
     def attribute(self, name: str) -> np.ndarray | None:
         keys = [entry.checkpoint_key for entry in self.nodes[self.place].attributes if entry.name == name]

@@ -62,7 +62,8 @@ def _nested(record: Any, *keys: str) -> Iterator[Record]:
         yield outer
         for inner in (_state(outer).get(key) for key in keys):
             for part in inner if isinstance(inner, list | tuple) else [inner]:
-                found += [part] * (isinstance(part, Record) and part not in found and len(found) < _MOST_NESTED)
+                if isinstance(part, Record) and part not in found and len(found) < _MOST_NESTED:
+                    found.append(part)
 
 
 def _find_policy(models: list[Record], envs: list[Record], variables: Arrays, hints: Hints) -> OldPolicy:
@@ -122,7 +123,7 @@ class _Reader:
             self._add_deviation(blueprint, spaces.flatdim(action_space))
         elif layers[-1].activation == "softmax":
             layers[-1] = dataclasses.replace(layers[-1], activation=None)
-        else:
+        elif self._activation("_output_normalization_fn") != "softmax":  # where garage has it from 2020 on
             self._notes.append("its outputs are no probabilities, so only its deterministic action is the author's.")
         return blueprint
 

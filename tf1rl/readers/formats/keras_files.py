@@ -92,7 +92,8 @@ def from_checkpoint(path: Path, variables: Arrays, description: Any = None) -> C
 
 
 def _weights_of(layer: SavedObject) -> Arrays:
-    weights, pending, seen = {}, [("", layer)], set()
+    weights: Arrays = {}
+    pending, seen = [("", layer)], set()
     while pending:
         scope, owner = pending.pop()
         if owner.place not in seen:

@@ -32,7 +32,8 @@ _NOISY_NAMES = {
     r"state_value/dueling_hidden_(\d+)": r"dense_1\1",
     r"state_value/dueling_output": "dense_999",
 }
-_USUAL_STRIDES = {(8, 4, 11): (4, 2, 1), (4, 4, 11): (2, 2, 1)}  # by the sizes of the kernels
+# By the sizes of the kernels.
+_USUAL_STRIDES: dict[tuple[int, ...], tuple[int, ...]] = {(8, 4, 11): (4, 2, 1), (4, 4, 11): (2, 2, 1)}
 _REFUSED_SETTINGS = "custom_model", "custom_action_dist", "custom_preprocessor", "post_fcnet_hiddens", "use_attention"
 
 

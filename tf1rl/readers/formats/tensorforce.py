@@ -338,7 +338,7 @@ def _product(kind: Any, layer: Spec, x: tf.Tensor, weights: Weights, memory: Mem
         if any(array is None for array in arrays):
             raise Error("its Tensorforce agent is recurrent, and that format leaves out the weights of the cell")
         start = np.array(layer.get("state", ()), np.float32).reshape(-1, len(arrays[1]))
-        return apply_cell(x, Cell(kind, *arrays[:3], start=tuple(start)), memory)
+        return apply_cell(x, Cell(kind, arrays[0], arrays[1], arrays[2], start=tuple(start)), memory)
     if kind == "embedding":
         table = weights("weights")
         return tf.gather(weights("embeddings") if table is None else table, tf.cast(x, tf.int32))

@@ -84,7 +84,7 @@ def _lstm(nodes: Nodes, output: str) -> tuple[Cell, str] | None:
     kernel, bias = (nodes.value(nodes.operands(name)[1]) for name in (*layers, nodes.operands(splits[0])[1]))
     sums = [nodes.operands(name) for name in step if nodes.op(name) in SUMS]
     forget_bias = next((nodes.value(second) for first, second in sums if first == f"{splits[0]}:2"), 0.0)
-    if kernel is None or bias is None or np.size(forget_bias) != 1 or forget_bias is None:
+    if kernel is None or bias is None or forget_bias is None or np.size(forget_bias) != 1:
         return None
     return tensorflows_lstm(kernel, bias, float(forget_bias)), nodes.operands(joined)[0]
 

@@ -62,7 +62,7 @@ def _saved_names(nodes: Mapping[str, tf.NodeDef]) -> Iterator[tuple[str, str]]:
 
 def _unpack_gaussians(nodes: NodeDefs) -> None:
     """baselines joins ``mean`` and ``mean * 0 + log_std``, and splits them again. That would hide which is which."""
-    halves = {}
+    halves: dict[str, str] = {}
     for split in [node for node in nodes.values() if node.op == "Split" and node.attr["num_split"].i == 2]:
         if (join := nodes[node_of(split.input[1])]).op != "ConcatV2" or len(join.input) != 3:
             continue

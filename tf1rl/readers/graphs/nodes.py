@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -20,6 +20,8 @@ from tf1rl.checkpoints.restoring import Arrays
 from tf1rl.errors import DamagedFile, Error, nearest
 from tf1rl.readers.contents import LARGEST_FILE
 from tf1rl.system.files import shown
+
+Vertex = TypeVar("Vertex")
 
 MOST_NODES = 500_000
 MOST_LAYERS = 2_000
@@ -185,7 +187,7 @@ def topological_order(nodes: Mapping[str, tf.NodeDef]) -> list[str]:
     return list(graphlib.TopologicalSorter(needs).static_order())
 
 
-def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+def reachable(starts: Iterable[Vertex], neighbours: Callable[[Vertex], Iterable[Vertex]]) -> set[Vertex]:
     found = set(starts)
     pending = list(found)
     while pending:

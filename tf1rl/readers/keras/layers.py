@@ -58,7 +58,9 @@ def apply(layer: Part, inputs: list[Any], keywords: dict[str, Any]) -> tf.Tensor
         return y if y.shape.rank < rank else tf.transpose(y, [0, rank - 1, *range(1, rank - 1)])
     if kind not in _SIMPLE:
         cause = "a function of its author's" if kind in ("Lambda", "Merge") else f"a {kind}, which tf1rl does not know"
-        raise NeedsCode(f"its layer {layer.name} is {cause}")
+        raise NeedsCode(
+            f"its layer {layer.name} is {cause}. Where an earlier layer gives the action, name it with --output"
+        )
     return _SIMPLE[kind](x, options, *layer.weights)
 
 

@@ -127,14 +127,14 @@ class Network:
             raise Error(f"its model has more than {MOST_LAYERS:,} layers and recurrent steps, the limit")
 
 
-def needed_calls(model: Part, wanted: Sequence[Output]) -> list[Output]:
-    """Each call that the outputs need, after those that it reads."""
+def needed_calls(model: Part, wanted: Sequence[Output]) -> list[tuple[str, int]]:
+    """Each call that the outputs need, as a layer and a number, after those that it reads."""
 
-    def sources(call: Any) -> list[Any]:
+    def sources(call: tuple[str, int]) -> list[tuple[str, int]]:
         layer = model.layers[call[0]]
         return [] if layer.kind == "InputLayer" else [source[:2] for source in layer.calls[call[1]].sources]
 
-    needed: Any = reachable([output[:2] for output in wanted], sources)
+    needed = reachable([output[:2] for output in wanted], sources)
     return list(graphlib.TopologicalSorter({call: sources(call) for call in sorted(needed)}).static_order())
 
 

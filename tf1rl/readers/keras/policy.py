@@ -46,7 +46,7 @@ class _Inputs:
         self._model, self._outputs, self._state = model, outputs, hints.state
         calls = needed_calls(model, outputs)
         uses: dict[str, set[str]] = {name: set() for name, *_ in model.inputs if (name, 0) in calls}
-        for name, number, *_ in calls:
+        for name, number in calls:
             layer = model.layers[name]
             for place, source in enumerate(layer.calls[number].sources if layer.calls else ()):
                 uses.get(source.layer, set()).add("state" if layer.kind in CELLS and place else layer.kind)
@@ -119,7 +119,7 @@ def find_policy(model: Part, hints: Hints) -> OldPolicy:
             return Heads(tf.argmax(y, axis=1), None, {**outputs, "q_values": y})
         return chosen(y, space, outputs)
 
-    blueprint = None if stack is None else _blueprint(kind, stack, value and value.stack)
+    blueprint = None if stack is None else _blueprint(kind, stack, value.stack if value else None)
     policy = OldPolicy(inputs.space, space, build, network.lines, [*notes, SCALING_NOTE], blueprint)
     return dataclasses.replace(policy, is_size_assumed=inputs.is_assumed)
 
