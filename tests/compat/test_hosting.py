@@ -107,6 +107,9 @@ def test_old_meanings_in_numpy_pillow_yaml_and_the_standard_library(old):
         assert pickle.loads(pickle.dumps(random.randint))(2, 2) == 2
         assert type("Table", (), {"start": np.zeros})().start(2).tolist() == [0, 0]
         assert [np.find_common_type([kind], [np.float64]) for kind in ("f4", "i4")] == [np.float32, np.float64]
+        frames = type("Frames", (), {"__len__": lambda _: 2, "__getitem__": lambda _, index: {0: [1], 1: [2]}[index]})
+        assert np.concatenate(frames()).tolist() == [1, 2]
+        assert np.core.numerictypes.find_common_type(["i4", "f4"], []) == np.float64 and np.core.umath.sin(0) == 0
         assert (fractions.gcd(4, -6), fractions.gcd(1.5, 1.0)) == (-2, 0.5)
         assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
         assert fractions.gcd(4, 6) == 2 and base64.decodestring(b"YQ==") == b"a"
@@ -134,6 +137,41 @@ def test_old_meanings_in_numpy_pillow_yaml_and_the_standard_library(old):
     """
     said = old(script, status=1).stderr
     assert said.endswith("NotImplementedError: some.Name is not supplied by tf1rl.compat. In its place, use another.\n")
+
+
+def test_a_scripts_opening_lines_set_up_plots_printing_and_flags(old):
+    script = """
+        import matplotlib
+        matplotlib.use("Agg")
+        import matplotlib.pyplot as plt, numpy as np, tensorflow as tf
+        from matplotlib import cm, colors
+        from matplotlib.patches import Circle
+
+        plt.style.use(["seaborn-darkgrid", {"lines.linewidth": 5}])
+        assert matplotlib.rcParams["axes.grid"] and plt.rcParams["lines.linewidth"] == 5
+        plt.locator_params(axis="x", nticks=3)
+        assert plt.hist([0, 4], bins=1, normed=True)[0] == 0.25 and cm.get_cmap("jet", 3).N == 3
+        assert isinstance(plt.cm.jet, colors.Colormap) and plt.Circle is Circle
+        plt.savefig("plot.png")
+        np.set_printoptions(threshold=np.nan, precision=2)
+        assert "..." not in str(np.zeros(2000)) and str([np.float64(0.5)]) == "[0.5]"
+        tf.app.flags.DEFINE_string("log_dir", "logs", "")
+        tf.app.run(lambda _: print(tf.app.flags.FLAGS.log_dir))
+    """
+    assert old(script, "--log_dir=own").stdout == "own\n"
+
+
+def test_scikit_learns_modules_import_by_their_old_names(old):
+    script = """
+        from sklearn.manifold.t_sne import TSNE
+        from sklearn.cross_validation import KFold
+        from sklearn.externals import joblib
+        print(TSNE, KFold, joblib.dump.__name__)
+        import sklearn.manifold.nonesuch
+    """
+    files = {"script.py": script, "sklearn/manifold/_t_sne.py": "TSNE = 1", "sklearn/model_selection.py": "KFold = 2"}
+    done = old(files | {"sklearn/__init__.py": "", "sklearn/externals/__init__.py": ""}, status=1)
+    assert done.stdout == "1 2 dump\n" and "No module named 'sklearn.manifold.nonesuch'" in done.stderr
 
 
 def test_a_module_that_python_has_dropped_names_its_package(old):

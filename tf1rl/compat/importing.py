@@ -20,6 +20,7 @@ from tf1rl.compat.names import DISCONTINUED, MODULES, OF_TENSORFLOW
 from tf1rl.compat.python.empty_lists import EmptyListFinder
 from tf1rl.compat.python.names import REMOVED
 from tf1rl.compat.python.old_locals import keep_old_locals
+from tf1rl.compat.python.old_sklearn import RenamedModuleFinder
 from tf1rl.compat.stand_ins import StandIn, not_supplied, resolve, stand_in
 from tf1rl.compat.tf1.old_protos import OldProtoFinder
 from tf1rl.errors import Error
@@ -124,6 +125,7 @@ class _Finder:
 def _install_hooks() -> None:
     sys.meta_path[:0] = _Finder(), OldProtoFinder(), MujocoCopyFinder()
     sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), EmptyListFinder())
+    sys.meta_path.append(RenamedModuleFinder())
     # A finder is asked once for each module, and only this hook learns who is importing.
     builtins.__import__ = _import
     keep_old_locals()

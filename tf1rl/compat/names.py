@@ -10,7 +10,7 @@ from tf1rl.compat.zhusuan import names as zhusuan
 _FAMILIES = baselines, gym, mpi, python, tf1, zhusuan
 
 MODULES = {name: sources for family in _FAMILIES for name, sources in family.MODULES.items()}
-ALIASES = tf1.ALIASES
+ALIASES = python.ALIASES | tf1.ALIASES
 UNSUPPLIED: dict[str, list[str]] = {
     module: names.split() for family in _FAMILIES for module, names in vars(family).get("UNSUPPLIED", {}).items()
 }

@@ -8,10 +8,19 @@ _NUMPY = f"{_PYTHON}.old_numpy:names", "numpy"
 MODULES: Modules = {
     "numpy": _NUMPY,
     "numpy.lib": ("numpy.lib", *_NUMPY),
+    **{
+        f"numpy.core{part}": (f"numpy.core{part}", *_NUMPY)
+        for part in ("", ".fromnumeric", ".numeric", ".numerictypes")
+    },
     "scipy": ("scipy",),
     "scipy.integrate": ("scipy.integrate", f"{_PYTHON}.old_integrate"),
     "scipy.misc": (f"{_PYTHON}.old_scipy",),
     "scipy.signal": ("scipy.signal", "scipy.signal.windows"),
+    "matplotlib": ("matplotlib",),
+    **{
+        f"matplotlib.{name}": (f"{_PYTHON}.old_matplotlib:old_{name}", f"matplotlib.{name}")
+        for name in ("cm", "pyplot", "style")
+    },
     "PIL": ("PIL",),
     "PIL.Image": ("PIL.Image", f"{_PYTHON}.old_pillow"),
     "yaml": (f"{_PYTHON}.old_yaml", "yaml"),
@@ -21,6 +30,8 @@ MODULES: Modules = {
         for name in ("base64", "fractions", "importlib", "inspect", "random", "time")
     },
 }
+
+ALIASES = {f"matplotlib.pyplot.{name}": f"matplotlib.{name}" for name in ("cm", "style")}
 
 REPLACEMENTS = {
     "scipy.misc": "Pillow or imageio",

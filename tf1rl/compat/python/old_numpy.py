@@ -3,10 +3,11 @@
 import functools
 import math
 import operator
+import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -49,6 +50,9 @@ class _Lenient:
         takes_several = self._takes_several and arguments
         if takes_several and isinstance(arguments[0], Iterator):  # a refused call may use it up
             arguments = (list(arguments[0]), *arguments[1:])
+        elif takes_several and not isinstance(several := arguments[0], Iterable) and isinstance(several, Sized):
+            # One's own buffer was read up to its length, and need not raise IndexError past that.
+            arguments = ([cast(Any, several)[index] for index in range(len(several))], *arguments[1:])
         try:
             return self._function(*arguments, **keywords)
         except (TypeError, ValueError):
@@ -93,6 +97,12 @@ class _Casts:
 
 def _linspace(start: Any, stop: Any, num: float = 50, *arguments: Any, **keywords: Any) -> Any:
     return np.linspace(start, stop, int(num), *arguments, **keywords)
+
+
+def _set_printoptions(precision: Any = None, threshold: Any = None, *arguments: Any, **keywords: Any) -> None:
+    """No size exceeds NaN, which was the usual way to ask for whole arrays."""
+    is_unlimited = isinstance(threshold, str) or (threshold is not None and math.isnan(threshold))
+    np.set_printoptions(precision, sys.maxsize if is_unlimited else threshold, *arguments, **keywords)
 
 
 _lenient_sum = _Lenient(np.sum)
@@ -153,5 +163,6 @@ names = SimpleNamespace(
     **{name: _Lenient(getattr(np, name)) for name in [*_TAKE_ONE.split(), *_TAKE_A_TYPE.split(), "transpose"]},
     **{name: _Lenient(getattr(np, name), takes_several=True) for name in _TAKE_SEVERAL.split()},
     linspace=_linspace,
+    set_printoptions=_set_printoptions,
     sum=_sum,
 )

@@ -64,6 +64,7 @@ def restore_meanings() -> None:
     _restore_tensors()
     _restore_variables()
     _restore_dimensions()
+    tf.flags.FLAGS["log_dir"].allow_override = True  # absl's own came with version 1.14, and scripts define theirs
     session.numpy_compat = SimpleNamespace(**vars(numpy_compat) | {"np_asarray": _as_feed})
 
 
