@@ -109,6 +109,7 @@ def test_old_meanings_in_numpy_pillow_yaml_and_the_standard_library(old):
         assert [np.find_common_type([kind], [np.float64]) for kind in ("f4", "i4")] == [np.float32, np.float64]
         frames = type("Frames", (), {"__len__": lambda _: 2, "__getitem__": lambda _, index: {0: [1], 1: [2]}[index]})
         assert np.concatenate(frames()).tolist() == [1, 2]
+        assert [np.expand_dims([[1, 2]], axis).shape for axis in (0, 3)] == [(1, 1, 2), (1, 2, 1)]
         assert np.core.numerictypes.find_common_type(["i4", "f4"], []) == np.float64 and np.core.umath.sin(0) == 0
         assert (fractions.gcd(4, -6), fractions.gcd(1.5, 1.0)) == (-2, 0.5)
         assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
@@ -159,6 +160,20 @@ def test_a_scripts_opening_lines_set_up_plots_printing_and_flags(old):
         tf.app.run(lambda _: print(tf.app.flags.FLAGS.log_dir))
     """
     assert old(script, "--log_dir=own").stdout == "own\n"
+
+
+@pytest.mark.long
+def test_tensorflow_probability_has_the_names_that_it_dropped(old):
+    old("""
+        import numpy as np, scipy.stats, tensorflow as tf, tensorflow_probability as tfp
+        from tensorflow_probability.python.distributions import Normal
+
+        noise = tfp.distributions.MultivariateNormalDiag(tf.zeros(2), tf.ones(2))
+        affine = tfp.bijectors.Affine(shift=[1.0, 2.0], scale_diag=[3.0, 4.0])
+        found = tfp.distributions.ConditionalTransformedDistribution(noise, affine).log_prob([0.0, 0.0])
+        assert np.allclose(tf.Session().run(found), scipy.stats.norm([1, 2], [3, 4]).logpdf(0).sum())
+        assert tfp.distributions.Normal is Normal
+    """)
 
 
 def test_scikit_learns_modules_import_by_their_old_names(old):

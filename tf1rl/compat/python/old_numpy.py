@@ -99,6 +99,15 @@ def _linspace(start: Any, stop: Any, num: float = 50, *arguments: Any, **keyword
     return np.linspace(start, stop, int(num), *arguments, **keywords)
 
 
+_lenient_asanyarray = _Lenient(np.asanyarray)
+
+
+def _expand_dims(a: Any, axis: Any) -> np.ndarray:
+    """Until version 1.18, an axis past the end meant the last."""
+    array = _lenient_asanyarray(a)
+    return np.expand_dims(array, min(axis, array.ndim) if isinstance(axis, int) else axis)
+
+
 def _set_printoptions(precision: Any = None, threshold: Any = None, *arguments: Any, **keywords: Any) -> None:
     """No size exceeds NaN, which was the usual way to ask for whole arrays."""
     is_unlimited = isinstance(threshold, str) or (threshold is not None and math.isnan(threshold))
@@ -154,7 +163,7 @@ _RENAMED: dict[str, Any] = {
     "unicode_": np.str_,
     "warnings": warnings,
 }
-_TAKE_ONE = "append array asanyarray asarray copy delete expand_dims max mean min ravel reshape save shape size squeeze"
+_TAKE_ONE = "append array asanyarray asarray copy delete max mean min ravel reshape save shape size squeeze"
 _TAKE_A_TYPE = "arange empty empty_like eye full full_like ones ones_like zeros zeros_like"
 _TAKE_SEVERAL = "column_stack concatenate dstack hstack stack vstack"
 
@@ -162,6 +171,7 @@ names = SimpleNamespace(
     **_RENAMED,
     **{name: _Lenient(getattr(np, name)) for name in [*_TAKE_ONE.split(), *_TAKE_A_TYPE.split(), "transpose"]},
     **{name: _Lenient(getattr(np, name), takes_several=True) for name in _TAKE_SEVERAL.split()},
+    expand_dims=_expand_dims,
     linspace=_linspace,
     set_printoptions=_set_printoptions,
     sum=_sum,

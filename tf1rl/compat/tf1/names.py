@@ -148,6 +148,9 @@ MODULES: Modules = {
     **_under("tensorflow", _PUBLIC),
     **_under("tensorflow.python", _INTERNAL),
     **_under("tensorflow.contrib", _CONTRIB),
+    "tensorflow_probability": ("tensorflow_probability",),
+    "tensorflow_probability.bijectors": ("tensorflow_probability:bijectors", f"{_TFP}:renamed_bijectors"),
+    "tensorflow_probability.distributions": ("tensorflow_probability:distributions", _TFP, f"{_TFP}:renamed"),
     # The first source has no names. It is there to be imported.
     **_under("tensorflow.keras", _TF_KERAS, f"{_OURS}.keras"),
     **_under("keras", _STANDALONE, f"{_OURS}.keras.standalone"),
