@@ -8,6 +8,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 
+# The tests start many Pythons, each of which would otherwise compile the library again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-long lint docs scores speed
 
 run: .venv/installed

@@ -11,7 +11,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from docutils import nodes
 from docutils.core import publish_doctree
-from helpers import ROOT, small
+from helpers import ROOT, quick_only, small
 from sphinx.cmd.build import build_main
 
 import algos
@@ -112,7 +112,7 @@ class OneLayerDetector:
         return tf.reduce_mean(self.network(source))
 
 
-@pytest.mark.parametrize("name", algos.__all__)
+@pytest.mark.parametrize("name", quick_only(["DQN", "PPO", "SAC"], algos.__all__))
 def test_the_page_of_log_keys_lists_what_an_algorithm_logs(name, tmp_path, monkeypatch):
     monkeypatch.setattr(algos.Keypoint, "_make_detector", lambda self: OneLayerDetector())
     with small(getattr(algos, name), None, tmp_path, xla=False, hidden=()) as agent:

@@ -16,7 +16,7 @@ def test_every_algorithm_has_a_script():
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize("name", quick_only(["dqn", "ppo"], SCRIPTS))
+@pytest.mark.parametrize("name", quick_only(["ppo"], SCRIPTS))
 def test_the_default_run_solves_its_task(name):
     with find_algorithm(name)(quiet=True, eval_every=0) as agent:
         assert tf1rl.evaluate(agent.learn(), episodes=100).mean_return >= GOALS[agent.env_name]

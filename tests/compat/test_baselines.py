@@ -23,6 +23,7 @@ class Cue(gym.Env):
 """
 
 
+@pytest.mark.long
 def test_deepq_and_ppo2_train_save_and_load(old, tmp_path):
     script = """
         import gym, numpy as np, tensorflow as tf

@@ -140,6 +140,7 @@ def test_old_meanings_in_numpy_pillow_yaml_and_the_standard_library(old):
     assert said.endswith("NotImplementedError: some.Name is not supplied by tf1rl.compat. In its place, use another.\n")
 
 
+@pytest.mark.long
 def test_a_scripts_opening_lines_set_up_plots_printing_and_flags(old):
     script = """
         import matplotlib

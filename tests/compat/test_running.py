@@ -24,6 +24,7 @@ def assert_alike(now, then):
         assert now == (pytest.approx(then, rel=1e-5, abs=1e-5) if isinstance(then, float) else then)
 
 
+@pytest.mark.long
 def test_a_script_restores_its_old_checkpoint_and_computes_what_it_did_then(tmp_path):
     before = snapshot(THEN)
     done = run_python("-m", "tf1rl", "run", THEN / "same_as_then.py", cwd=tmp_path)
@@ -86,6 +87,7 @@ def test_libraries_and_builtins_are_left_alone(old):
     """)
 
 
+@pytest.mark.long
 def test_a_plain_import_patches_nothing_and_enable_serves_the_code_that_follows(tmp_path):
     program = """
 import builtins, importlib.util, os, sys

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from helpers import assert_same_logs, assert_same_variables, set_variables, small, snapshot
+from helpers import assert_same_logs, assert_same_variables, long, set_variables, small, snapshot
 from toy_envs import Faulty
 
 import tf1rl
@@ -77,7 +77,7 @@ class FileOperations:
             self.before = None
 
 
-@pytest.mark.parametrize("same_step", [False, True], ids=["new checkpoint", "overwriting one"])
+@pytest.mark.parametrize("same_step", [long(False), True], ids=["new checkpoint", "overwriting one"])
 def test_a_kill_before_each_file_operation_of_a_save(tmp_path, monkeypatch, unbroken, same_step):
     operations, copies, variables = FileOperations(monkeypatch), [], {}
 
@@ -152,7 +152,7 @@ def test_a_full_disk_at_each_file_operation_of_a_save(folder, monkeypatch, capsy
         ("huge reward", "Training diverged: loss is (inf|nan)"),
     ],
 )
-@pytest.mark.parametrize("algorithm", [DQN, PPO])
+@pytest.mark.parametrize("algorithm", [DQN, long(PPO)])
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_fault_stops_with_its_cause_and_leaves_the_last_good_checkpoint(algorithm, fault, cause, folder):
     options = {"env": "toy_envs:Faulty", "env_kwargs": {"fault": fault}, "save_every": 100}

@@ -62,6 +62,7 @@ def survives_every_signal(arguments, tmp_path, capsys):
 
 
 @posix_only
+@pytest.mark.long
 def test_ctrl_c_sigterm_and_kill(tmp_path, capsys):
     survives_every_signal(command("dqn", steps=20_000, save_every=1000, log_every=500), tmp_path, capsys)
 
@@ -187,7 +188,8 @@ def test_a_fault_exits_with_status_1_and_the_environments_lines(tmp_path, capsys
     assert main(command("dqn", env="toy_envs:Faulty", save_path=tmp_path)) == 1
     said = capsys.readouterr().err
     assert "toy_envs.py" in said
-    assert "the simulator is on fire. The last good checkpoint is at step 0." in said.splitlines()[-1]
+    assert "the simulator is on fire. That was in step " in said.splitlines()[-1]
+    assert said.endswith(". The last good checkpoint is at step 0.\n")
 
 
 @pytest.mark.long

@@ -14,7 +14,6 @@ from helpers import (
     at,
     digest,
     interrupt,
-    long,
     quick_only,
     small,
 )
@@ -57,10 +56,10 @@ CASES = {
     "sac": (SAC, {"gradient_steps": 2, "n_step": 2, "prioritized": True}),
     "example": (QuantileDQN, {"n_envs": 2}),
 }
-# Every case runs compiled, most of them in make test-long. make test has each kind of state on the plain path.
-COMPILED = "dqn", "ppo-pendulum"
+# Every case runs compiled, most of them in make test-long. Each kind of state runs on the plain path too.
 PLAIN = "dqn-options", "drqn", "ppo", "ppo-recurrent", "ddpg-ou", "vpg"
-RUNS = [(case, True) if case in COMPILED else long((case, True)) for case in CASES] + [(case, False) for case in PLAIN]
+QUICK = ("dqn", True), ("dqn-options", False), ("ppo", False), ("ddpg-ou", False), ("drqn", False)
+RUNS = quick_only(QUICK, [*((case, True) for case in CASES), *((case, False) for case in PLAIN)])
 
 
 def make(case, xla, path=None, **changes):

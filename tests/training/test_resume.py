@@ -18,6 +18,7 @@ from helpers import (
     assert_same_variables,
     at,
     interrupt,
+    long,
     rows,
     small,
     snapshot,
@@ -130,7 +131,7 @@ def test_other_conditions_are_mentioned(folder, capsys):
     assert "its bits may differ from an unbroken one's: threads was 1 and is 2" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("algorithm", [DQN, PPO])
+@pytest.mark.parametrize("algorithm", [DQN, long(PPO)])
 @pytest.mark.parametrize("reason", ["somewhere else", "replay_episodes is off", "longer than 10 steps"])
 def test_an_episode_that_cannot_be_replayed_is_closed_as_truncated(algorithm, reason, folder, capsys, monkeypatch):
     if "longer" in reason:

@@ -29,6 +29,7 @@ def settings_of(name, **settings):
     return {key: value for key, value in {**SMALL[name], **settings}.items() if key != "quiet"}
 
 
+@pytest.mark.long
 def test_runs_end_as_they_do_alone_whatever_the_others_do(folder, tmp_path, capsys):
     def faulty(fault):
         settings = settings_of("DQN", steps=200, env_kwargs={"fault": fault}, xla=False)
