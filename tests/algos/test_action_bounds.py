@@ -20,8 +20,9 @@ def test_an_agent_learns_alike_at_any_scale(algorithm):
     def shares_of_the_range(low, high):
         with small(algorithm, Match(spaces.Box(np.float32(low), np.float32(high)))) as agent:
             before = agent.get_action(CUES)
-            return (np.array([before, agent.learn(96).get_action(CUES)]) - low) / np.subtract(high, low)
+            return (np.array([before, agent.learn(steps).get_action(CUES)]) - low) / np.subtract(high, low)
 
+    steps = 960 if algorithm is A2C else 96  # RMSProp's first steps are small
     before, after = shares_of_the_range([-1, -1], [1, 1])
     assert np.abs(after - before).max() > 1e-3
     np.testing.assert_allclose(shares_of_the_range([-1e-3, 0], [1e-3, 5000]), [before, after], atol=1e-4)
