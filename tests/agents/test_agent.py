@@ -205,7 +205,7 @@ def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
     # Adam magnifies rounding in a gradient that should be 0, such as that of a bias before a batch norm.
     agents = [small(algorithm, xla=xla, adam_epsilon=1e-4, **settings).learn(steps) for xla in (True, False)]
     compiled, plain = (agent.policy.variables for agent in agents)
-    assert [(agent.updates, bool(parts_of(agent).plan.train_step._compiled)) for agent in agents] == [
+    assert [(agent.updates, bool(parts_of(agent).plan.train_step.path.calls)) for agent in agents] == [
         (10, True),
         (10, False),
     ]
@@ -218,7 +218,7 @@ def test_compiled_and_plain_updates_agree(algorithm, settings, steps, capsys):
 def test_heavy_convolutions_are_left_to_tensorflows_own_kernels(network, is_compiled):
     screens = spaces.Box(0, 255, (84, 84, 4), np.uint8)
     agent = small(PPO, Match(observation_space=screens), network=network, batch_size=32, xla=True, onednn=False)
-    assert bool(parts_of(agent).plan.train_step._compiled) == is_compiled
+    assert bool(parts_of(agent).plan.train_step.path.calls) == is_compiled
 
 
 def test_a_convolutional_policy_acts_alike_compiled_and_plain(capsys):
@@ -258,6 +258,25 @@ def test_a_small_policy_acts_in_numpy_and_never_on_stale_weights(algorithm, env)
         np.testing.assert_allclose(value, plain(agent.rng, observation)[0], rtol=1e-5, atol=1e-6)
         seen.add(value.tobytes())
     assert len(seen) == 5
+
+
+@pytest.mark.parametrize("kernel_version", [1, 2])
+def test_a_gaussian_policy_samples_in_numpy_from_kernel_version_2_on(kernel_version):
+    env = Match(action_space=UNEVEN_BOUNDS)
+    agent = small(PPO, env, xla=True, initial_log_std=-1, kernel_version=kernel_version).learn(1)
+    acting, observation = agent.policy.acting, parts_of(agent).collector.observations
+    calls = parts_of(agent).calls._prepare_observed([acting.sample]), Call(agent.sess, [acting.sample], acting.inputs)
+    assert (calls[0]._quick_size == 1) == (kernel_version == 2)
+    assert_close(*(call(np.random.default_rng(0), observation) for call in calls))
+
+
+def test_a_run_from_before_the_settings_goes_on_with_the_kernels_of_then(tmp_path):
+    small(DQN, None, tmp_path).learn(1).close()
+    config = yaml.safe_load((tmp_path / "config.yml").read_text())
+    assert (config["settings"].pop("onednn"), config["settings"].pop("kernel_version")) == (True, 2)
+    (tmp_path / "config.yml").write_text(yaml.safe_dump(config))
+    with small(DQN, None, tmp_path) as agent:
+        assert (agent.settings.onednn, agent.settings.kernel_version) == (False, 1)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-import yaml
 from gymnasium import spaces
 from helpers import assert_same_variables, long, small
 from toy_envs import Match
@@ -88,7 +87,7 @@ def test_a_gradient_takes_as_many_multiplications_as_its_layer():
 def test_an_agent_learns_as_on_the_plain_path(algorithm, capsys):
     settings = {"hidden": (512,), "batch_size": 32, "adam_epsilon": 1e-3}
     agents = [small(algorithm, screens, xla=xla, **settings).learn(64) for xla in (True, False)]
-    assert parts_of(agents[0]).plan.train_step.uses_onednn
+    assert parts_of(agents[0]).plan.train_step.path.uses_onednn
     assert "_XlaMustCompile" not in {name for op in agents[0].graph.get_operations() for name in op.node_def.attr}
     for name, value in agents[0].policy.variables.items():
         np.testing.assert_allclose(value, agents[1].policy.variables[name], atol=1e-5, err_msg=name)
@@ -116,15 +115,6 @@ def test_resume_is_exact(algorithm, env, settings, tmp_path, capsys):
     trained(tmp_path / "resumed", 50)
     assert_same_variables(trained(tmp_path / "resumed", 60), trained(tmp_path / "unbroken", 60))
     assert not capsys.readouterr().err
-
-
-def test_a_run_from_before_the_setting_goes_on_without_onednn(tmp_path):
-    small(DQN, None, tmp_path).learn(1).close()
-    config = yaml.safe_load((tmp_path / "config.yml").read_text())
-    assert config["settings"].pop("onednn") is True
-    (tmp_path / "config.yml").write_text(yaml.safe_dump(config))
-    with small(DQN, None, tmp_path) as agent:
-        assert agent.settings.onednn is False
 
 
 @pytest.mark.parametrize(

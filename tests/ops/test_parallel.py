@@ -118,7 +118,7 @@ def test_a_graph_that_was_edited_out_of_order_is_left_alone(graph):
 def test_an_agent_learns_as_on_the_plain_path(algorithm, settings, capsys):
     settings = LARGE | {"adam_epsilon": 1e-3} | settings
     agents = [small(algorithm, **settings | {"xla": xla}).learn(48) for xla in (True, False)]
-    assert [parts_of(agent).plan.train_step.is_parallel for agent in agents] == [True, False]
+    assert [parts_of(agent).plan.train_step.path.is_parallel for agent in agents] == [True, False]
     assert agents[0].updates > 2
     for name, value in agents[0].policy.variables.items():
         np.testing.assert_allclose(value, agents[1].policy.variables[name], atol=1e-5, err_msg=name)
@@ -131,7 +131,7 @@ def test_an_agent_learns_as_on_the_plain_path(algorithm, settings, capsys):
 def test_resume_is_exact_and_more_threads_change_no_bit(algorithm, tmp_path):
     def trained(path, steps, threads=None):
         with small(algorithm, None, tmp_path / path, **LARGE, train_every=1, horizon=300, threads=threads) as agent:
-            assert parts_of(agent).plan.train_step.is_parallel
+            assert parts_of(agent).plan.train_step.path.is_parallel
             return agent.learn(steps).policy.variables
 
     trained("resumed", 151)
@@ -151,4 +151,4 @@ def test_resume_is_exact_and_more_threads_change_no_bit(algorithm, tmp_path):
 )
 def test_other_updates_stay_with_xla(algorithm, settings):
     with small(algorithm, **LARGE | settings) as agent:
-        assert parts_of(agent).plan.train_step._compiled[1]._compiler == "XLA"
+        assert parts_of(agent).plan.train_step.path.calls[1]._compiler == "XLA"

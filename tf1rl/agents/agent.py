@@ -299,7 +299,7 @@ class Agent(Base):
         self._tf1rl_add_options()
         parts.loop.replay = self.replay  # so that one which an on-policy algorithm has made is saved too
         parts.finish_graph()
-        start_session(self, parts, self.settings.threads, parts.plan.train_step.is_parallel)
+        start_session(self, parts, self.settings.threads, parts.plan.train_step.path.is_parallel)
         parts.connect(self.sess, lambda: self.state, lambda: self._logs(), lambda: self.writer)
         self.policy = parts.policy
         if not hasattr(type(self), "recent_episodes"):  # a subclass may have had that name first

@@ -102,7 +102,7 @@ class AgentParts(BaseParts, Generic[SomeLoop]):
                 f"{random_ops[0]} draws random numbers inside TensorFlow, so a resumed run is not exact, and an update "
                 "that needs it is not compiled. fed_noise and fed_sample avoid both."
             )
-        self.settings.threads = self.settings.threads or plan.train_step.threads
+        self.settings.threads = self.settings.threads or plan.train_step.path.threads
 
     def connect(
         self,

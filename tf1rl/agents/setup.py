@@ -26,6 +26,9 @@ from tf1rl.system.yaml_files import read_mapping
 
 NetworkLike = str | Callable[..., Any]
 
+_EARLIER_KERNELS = {"onednn": False, "kernel_version": 1}
+"""What computed a run whose ``config.yml`` lacks these settings. It goes on with the same bits."""
+
 
 @dataclass
 class Setup:
@@ -100,8 +103,7 @@ def set_up(
             inherited["eval_every"] = 0  # evaluating would take a copy, which only the user can know to be safe
     else:
         _refuse_conflicts(folder, [("algorithm", saved.algorithm, name)])
-        if known["onednn"].rules.is_option:
-            earlier = earlier | {"onednn": False}
+        earlier = earlier | {key: value for key, value in _EARLIER_KERNELS.items() if known[key].rules.is_option}
         inherited = earlier | read_all(saved.settings, known, f"{shown(folder)} does not fit: {name}")
         env = _saved_name("env", saved.env, folder) if env is None else env
         source = EnvSource(env, given.get("env_kwargs", inherited.get("env_kwargs")))

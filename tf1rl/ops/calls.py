@@ -89,7 +89,7 @@ class Call:
         self._plain = raw_call(sess, fetches, self._inputs)
         self._last_size = self._quick_size = -1
 
-    def speed_up(self, batch_size: int, weights_change_seldom: bool, may_compile: bool = True) -> None:
+    def speed_up(self, batch_size: int, weights_change_seldom: bool, may_compile: bool, kernel_version: int) -> None:
         """Compile convolutions, and run a small network in NumPy, on weights that are fetched after each change."""
         sess, fetches, inputs = self._sess, self._fetches, self._inputs
         if not all(map(tf.is_tensor, fetches)) or stateful_random_ops(graph_def := extract(fetches)):
@@ -101,7 +101,7 @@ class Call:
             compiled = CompiledCall("policy", lambda: (inputs, CompiledStep(fetches, inputs).once()))
             self._quick, self._quick_size = functools.partial(compiled, sess), batch_size
         elif weights_change_seldom and not may_write(fetches):
-            program = NumpyProgram(fetches, inputs)
+            program = NumpyProgram(fetches, inputs, kernel_version)
             if program.weights and program.suits(batch_size):
                 fetch = raw_call(sess, program.weights, [])
                 weights = functools.lru_cache(1)(lambda changes: as_rows(fetch()))

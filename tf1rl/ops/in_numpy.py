@@ -27,7 +27,7 @@ _KERNELS: dict[str, Kernel] = {
 class NumpyProgram:
     """The ops between ``inputs`` and ``fetches``. All else that they need, such as the weights, is in ``weights``."""
 
-    def __init__(self, fetches: Sequence[tf.Tensor], inputs: Sequence[tf.Tensor]) -> None:
+    def __init__(self, fetches: Sequence[tf.Tensor], inputs: Sequence[tf.Tensor], kernel_version: int) -> None:
         needed, varying = upstream(fetches), {tensor.op for tensor in inputs}
         self._ops = []
         for op in fetches[0].graph.get_operations():  # the order of creation is a topological order
@@ -38,8 +38,9 @@ class NumpyProgram:
         self.weights = [tensor for tensor in used if tensor.op not in varying]
         made = [*self.weights, *inputs, *(tensor for op in self._ops for tensor in op.outputs)]
         index = {tensor.name: number for number, tensor in enumerate(made)}
-        # Each step is a kernel and the indices of its one or two operands.
-        self._steps: list[Any] = [(_kernel(op), *(index[x.name] for x in _operands(op)), None)[:3] for op in self._ops]
+        self._steps: list[Any] = [  # each is a kernel and the indices of its one or two operands
+            (_kernel(op, kernel_version), *(index[x.name] for x in _operands(op)), None)[:3] for op in self._ops
+        ]
         self._results = [index[tensor.name] for tensor in fetches]
         self._is_pure = all(fetch.op in self._ops for fetch in fetches) and not any(op.control_inputs for op in needed)
 
@@ -64,8 +65,10 @@ def _operands(op: tf.Operation) -> Sequence[tf.Tensor]:
     return op.inputs[:1] if op.type == "ArgMax" else op.inputs
 
 
-def _kernel(op: tf.Operation) -> Kernel | None:
-    if not op.inputs or op.inputs[0].dtype != tf.float32 or op.inputs[0].shape.rank != 2:
+def _kernel(op: tf.Operation, version: int) -> Kernel | None:
+    # Version 1 needs the matrix to come first, and so leaves out a Gaussian's deviation times its noise.
+    ranks = [tensor.shape.rank for tensor in op.inputs[: 1 if version == 1 else 2]]
+    if 2 not in ranks or not set(ranks) <= {0, 1, 2} or op.inputs[0].dtype != tf.float32:
         return None
     if op.type == "MatMul" and not (op.get_attr("transpose_a") or op.get_attr("transpose_b")):
         return np.ndarray.dot

@@ -17,7 +17,7 @@ from tf1rl.errors import DamagedFile, UnreadableFile, notify
 from tf1rl.layout import BEST_FOLDER, MODEL_FOLDER, REPLAY_FOLDER, SCORE_SUFFIX, STATE_SUFFIX, checkpoint_name
 from tf1rl.replay import UniformReplay
 from tf1rl.replay.ring import Ring
-from tf1rl.run_folder.config import versions
+from tf1rl.run_folder.config import KERNEL_SETTINGS, versions
 from tf1rl.run_folder.state_files import Chunk, ChunkStore, read_state, write_state
 from tf1rl.system.devices import device_in_use
 from tf1rl.system.files import reading, shown
@@ -132,7 +132,7 @@ def conditions(settings: Mapping[str, Any]) -> dict[str, str]:
 
     instructions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
     machine = {"system": platform.system(), "processor": " ".join([platform.machine(), *instructions[-1:]])}
-    chosen = {name: str(settings[name]) for name in ("threads", "xla", "onednn", "precision")}
+    chosen = {name: str(settings[name]) for name in (*KERNEL_SETTINGS, "precision")}
     return {**versions(), **machine, "device": device_in_use(), "oneDNN": str(IsMklEnabled()), **chosen}
 
 

@@ -20,6 +20,8 @@ from tf1rl.system.yaml_files import parsing_yaml, read_text
 
 FORMAT = 1
 FORMAT_KEY = "tf1rl_format"
+KERNEL_SETTINGS = ("threads", "xla", "onednn", "kernel_version")
+"""The settings that change only the last bits of a result."""
 _LITERALS_KEY = "python_literals"  # the settings that are saved as Python spells them
 
 

@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 from tf1rl.errors import Error
 from tf1rl.ops.calls import Call, RawCall, Session
 from tf1rl.ops.subgraphs import Fetch, upstream
+from tf1rl.system.settings import option_value
 from tf1rl.training.collector import Collector
 from tf1rl.training.plan import GraphPlan
 from tf1rl.training.settings import AgentSettings
@@ -96,9 +97,10 @@ class SessionCalls:
         else:
             call = Call(self._sess, fetches, [plan.stored_observation])
         if self._settings.xla:
-            may_compile = not plan.train_step.uses_onednn  # XLA takes 130 MB, which acting alone does not repay
+            may_compile = not plan.train_step.path.uses_onednn  # XLA takes 130 MB, which acting alone does not repay
+            kernel_version = option_value(self._settings, "kernel_version") or 1
             with self._sess.graph.as_default():
-                call.speed_up(self._settings.n_envs, self._weights_change_seldom, may_compile)
+                call.speed_up(self._settings.n_envs, self._weights_change_seldom, may_compile, kernel_version)
 
         def step(rng: np.random.Generator, observations: np.ndarray) -> Sequence[np.ndarray]:
             *results, self._last_state = call(rng, observations, self.recurrent_state())

@@ -17,7 +17,8 @@ from tf1rl.run_folder.acting_graph import ActingGraph
 from tf1rl.system.settings import option_value
 from tf1rl.training.action_mask import ActionMask
 from tf1rl.training.settings import AgentSettings
-from tf1rl.training.train_step import Kernels, Minibatches, TrainStep
+from tf1rl.training.train_step import TrainStep
+from tf1rl.training.update_path import Kernels, Minibatches
 
 
 class GraphPlan:

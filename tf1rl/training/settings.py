@@ -40,6 +40,9 @@ class RunSettings:
     )
     xla: bool = setting(True, "compile updates and acting; off: only the plain graph runs", may_change=True)
     onednn: bool = option(True, "on x86, oneDNN and not XLA speeds up the largest updates", may_change=True)
+    kernel_version: int = option(
+        2, "1: Gaussian policies act in TensorFlow; 2: small ones in NumPy", least=1, most=2, may_change=True
+    )
     precision: str = option(
         "float32", "of the large products in an update", choices=("float32", "bfloat16"), may_change=True
     )

@@ -13,6 +13,7 @@ from typing import Any
 from tf1rl.agents.registry import ALGORITHMS, find_algorithm
 from tf1rl.experiments.plots.finding import LoggedRun, PathNote
 from tf1rl.experiments.plots.logs import log_kind
+from tf1rl.run_folder.config import KERNEL_SETTINGS
 from tf1rl.system.settings import defaults_of
 
 UNKNOWN_ENV = "unknown environment"
@@ -20,7 +21,7 @@ UNKNOWN_ENV = "unknown environment"
 # but that can move a score.
 NEUTRAL_SETTINGS = frozenset(
     {"seed", "steps", "env_workers", "log_every", "eval_every", "eval_episodes", "save_every", "replay_episodes"}
-    | {"threads", "xla", "onednn", "info_keys"}
+    | {"info_keys", *KERNEL_SETTINGS}
 )
 
 _MOST_SETTINGS_IN_LABEL = 3

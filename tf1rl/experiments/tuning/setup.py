@@ -14,11 +14,12 @@ from tf1rl.experiments.sweeps.validation import settings_without_folder
 from tf1rl.experiments.tuning.default_space import default_space
 from tf1rl.experiments.tuning.space import Space, read_space
 from tf1rl.experiments.tuning.study import CHECKS, STUDY_FILE, Goal, SavedStudy, Study
+from tf1rl.run_folder.config import KERNEL_SETTINGS
 from tf1rl.system.files import PARTIAL_SUFFIX, reading, shown
 from tf1rl.system.settings import declared
 
 # These change no score, so a study may go on with other values.
-_FREE_SETTINGS = ("env_workers", "save_every", "replay_episodes", "threads", "xla", "onednn", "info_keys")
+_FREE_SETTINGS = {"env_workers", "save_every", "replay_episodes", "info_keys", *KERNEL_SETTINGS}
 
 
 def set_up_study(base: SweepRun, space: Space | None, goal: Goal, fresh: bool) -> Study:

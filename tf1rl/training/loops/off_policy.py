@@ -21,7 +21,8 @@ from tf1rl.training.loops.datas import read_datas, read_passes
 from tf1rl.training.loops.sources import Source
 from tf1rl.training.loops.transforms import Transform
 from tf1rl.training.settings import AgentSettings
-from tf1rl.training.train_step import Columns, Minibatches
+from tf1rl.training.train_step import Columns
+from tf1rl.training.update_path import Minibatches
 
 _MOST_OBSERVED_AT_ONCE = 4096
 

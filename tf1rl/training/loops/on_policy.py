@@ -21,7 +21,8 @@ from tf1rl.training.loops.base import SOME_OBSERVATIONS, Loop, LoopParts
 from tf1rl.training.loops.datas import WITH_TRUNCATIONS, read_datas, read_passes
 from tf1rl.training.returns import generalized_advantages, running_returns
 from tf1rl.training.settings import AgentSettings
-from tf1rl.training.train_step import Columns, Minibatches
+from tf1rl.training.train_step import Columns
+from tf1rl.training.update_path import Minibatches
 from tf1rl.training.updater import require_finite
 
 StopRule = Callable[[Mapping[str, float]], bool]
